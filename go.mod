@@ -1,0 +1,11 @@
+module github.com/winnow/winnow
+
+go 1.26.0
+
+require (
+	github.com/cespare/xxhash/v2 v2.3.0 // indirect
+	github.com/gofrs/flock v0.13.2 // indirect
+	github.com/golang/snappy v1.0.0 // indirect
+	github.com/google/btree v1.1.3 // indirect
+	golang.org/x/sys v0.50.0 // indirect
+)
