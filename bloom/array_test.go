@@ -1,0 +1,103 @@
+package bloom
+
+import (
+	"math"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"testing"
+)
+
+func TestKernelsMatchTheirPortableTwins(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	fast, portable := make([]Line, MaxProbeLines), make([]Line, MaxProbeLines)
+	lines := make([]*Line, len(fast))
+	for i := range fast {
+		lines[i] = &fast[i]
+		for range 5 * i { // from empty to nearly full
+			pattern := random.Uint64()
+			addLine(&fast[i], pattern)
+			addLinePortable(&portable[i], pattern)
+		}
+	}
+	if !slices.Equal(fast, portable) {
+		t.Fatal("the kernels set different bits")
+	}
+	for range 20_000 {
+		pattern, some := random.Uint64(), lines[random.IntN(len(lines)+1):]
+		Prefetch(some)
+		want := probeLinesPortable(some, pattern)
+		if got := probeLines(some, pattern); got != want {
+			t.Fatalf("probeLines(%#x) = %b, want %b", pattern, got, want)
+		}
+		for i, line := range some {
+			maybe := want>>i&1 == 1
+			if probeLine(line, pattern) != maybe || probeLinePortable(line, pattern) != maybe {
+				t.Fatalf("probeLine(%#x) of line %d is not %v", pattern, i, maybe)
+			}
+		}
+	}
+}
+
+func TestPositionsAreTheBitsThatAddSets(t *testing.T) {
+	var line, want Line
+	hash := Hash([]byte("key"))
+	line.Add(hash)
+	for word, bit := range Positions(hash) {
+		want[word] = 1 << bit
+	}
+	if line != want {
+		t.Fatalf("Add set %x, want %x", line, want)
+	}
+}
+
+func TestLinesAreAlignedToCacheLines(t *testing.T) {
+	for n := 1; n < 1200; n++ {
+		if address := reflect.ValueOf(MakeArray(n, 1).Lines).Pointer(); address%LineBytes != 0 {
+			t.Fatalf("%d lines start at %#x", n, address)
+		}
+	}
+}
+
+func TestRatePredictsAnArray(t *testing.T) {
+	const keys, probes = 200_000, 1_000_000
+	for _, c := range []struct {
+		bits  float64
+		lines int
+	}{{6, 1}, {12, 1}, {16, 1}, {14, 2}} {
+		random := rand.New(rand.NewPCG(3, 4))
+		array := MakeArray(int(keys*c.bits/LineBits), c.lines)
+		hashes := make([]uint64, keys)
+		for i := range hashes {
+			hashes[i] = random.Uint64()
+		}
+		array.AddMany(hashes)
+		if slices.ContainsFunc(hashes, func(hash uint64) bool { return !array.MayContain(hash) }) {
+			t.Fatalf("%+v: false negative", c)
+		}
+		passed := 0
+		for range probes {
+			if array.MayContain(random.Uint64()) {
+				passed++
+			}
+		}
+		if want := probes * Rate(c.bits, c.lines); math.Abs(float64(passed)/want-1) > 0.1 {
+			t.Errorf("%+v: %d false positives, predicted %.0f", c, passed, want)
+		}
+	}
+}
+
+func TestShareBitsKeepsTheBudgetAndBeatsEqualBits(t *testing.T) {
+	keys := []int64{120e3, 480e3, 1900e3, 7500e3, 30000e3}
+	var bits, wasted float64
+	for i, share := range ShareBits(keys, 12) {
+		bits += share * float64(keys[i])
+		wasted += Rate(share, 1)
+	}
+	if average := bits / 40e6; average > 12.001 || average < 11.9 {
+		t.Errorf("%.3f bits a key on average, want 12", average)
+	}
+	if equal := 5 * Rate(12, 1); wasted > 0.4*equal {
+		t.Errorf("%.4f reads a miss, against %.4f with equal bits", wasted, equal)
+	}
+}

@@ -1,0 +1,16 @@
+//go:build !amd64 || purego
+
+package bloom
+
+import "sync/atomic"
+
+func addLine(line *Line, pattern uint64)              { addLinePortable(line, pattern) }
+func probeLine(line *Line, pattern uint64) bool       { return probeLinePortable(line, pattern) }
+func probeLines(lines []*Line, pattern uint64) uint64 { return probeLinesPortable(lines, pattern) }
+
+// prefetchLines stands in for a prefetch with loads that nothing waits for.
+func prefetchLines(lines []*Line) {
+	for _, line := range lines {
+		atomic.LoadUint64(&line[0])
+	}
+}

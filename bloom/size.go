@@ -1,0 +1,106 @@
+package bloom
+
+import (
+	"fmt"
+	"math"
+	"sort"
+)
+
+// MaxBits is the most memory that one filter may take: 16 GiB, or 1 GiB where
+// an int has 32 bits. Go cannot recover from a failed allocation, so a larger
+// size is refused as a mistake.
+const MaxBits uint64 = min(1<<37, (math.MaxInt+1)*4)
+
+const (
+	maxLines = int(MaxBits / LineBits)
+
+	// The model gives the average over sets of keys. Aiming a little lower
+	// keeps a single large filter under its rate too, for 1% more bits.
+	aim = 0.95
+
+	// A further line for each key costs a wait for memory, so it is taken only
+	// if the filter would otherwise exceed the textbook's bits by this factor.
+	toleratedBits = 1.2
+
+	// A key that shares its hash with one that was added passes any filter.
+	collisionRate = 0x1p-64
+)
+
+// A shape is all that decides which bits a hash sets.
+type shape struct{ lines, linesPerKey int }
+
+func (a *Array) shape() shape { return shape{len(a.Lines), a.LinesPerKey} }
+
+func (s shape) makeArray() Array { return MakeArray(s.lines, s.linesPerKey) }
+
+func (s shape) bits() uint64 { return uint64(s.lines) * LineBits }
+
+func (s shape) String() string {
+	return fmt.Sprintf("%d bits with %d set by each key", s.bits(), len(Line{})*s.linesPerKey)
+}
+
+// checkRate refuses a rate that no filter of capacity keys can keep.
+func checkRate(capacity uint64, rate float64) error {
+	if !(rate > 0 && rate < 1) { // NaN fails too
+		return fmt.Errorf("bloom: the rate is %v; it must be above 0 and below 1", rate)
+	}
+	if least := float64(max(capacity, 1)) * collisionRate / (1 - aim); rate < least && least < 1 {
+		return fmt.Errorf("bloom: the rate is %v; with 64-bit hashes the least for %d keys is %.2g", rate, capacity, least)
+	}
+	return nil
+}
+
+// checkedShape returns the shape for capacity keys at rate/shares, for a kind
+// of filter that takes the memory of several copies of it.
+func checkedShape(capacity uint64, rate float64, shares, copies int) (shape, error) {
+	if err := checkRate(capacity, rate); err != nil {
+		return shape{}, err
+	}
+	s := shapeFor(capacity, rate/float64(shares))
+	if s.lines > maxLines/copies {
+		return shape{}, fmt.Errorf("bloom: %d keys at a rate of %v need more than the limit of %d GiB", capacity, rate, MaxBits>>33)
+	}
+	return s, nil
+}
+
+// shapeFor returns a shape that keeps rate with capacity keys. Its lines exceed
+// maxLines if none does.
+//
+// [Rate] takes the lines' loads to be Poisson. In a filter of a few lines they
+// vary less than that, so there the model errs on the safe side.
+func shapeFor(capacity uint64, rate float64) shape {
+	keys := float64(max(capacity, 1))
+	textbookLines := keys * -math.Log(rate) / (math.Ln2 * math.Ln2) / LineBits
+	best := shape{linesFor(keys, aim*rate, 1), 1}
+	for best.linesPerKey < MaxLinesPerKey && float64(best.lines) > min(math.Ceil(toleratedBits*textbookLines), float64(maxLines)) {
+		next := shape{linesFor(keys, aim*rate, best.linesPerKey+1), best.linesPerKey + 1}
+		if next.lines > best.lines {
+			break
+		}
+		best = next
+	}
+	return best
+}
+
+// linesFor returns the fewest lines that keep rate, or maxLines+1.
+func linesFor(keys, rate float64, linesPerKey int) int {
+	enough := func(lines int) bool { return Rate(float64(lines)*LineBits/keys, linesPerKey) <= rate }
+	high := 1
+	for high <= maxLines && !enough(high) {
+		high *= 2
+	}
+	low := high/2 + 1
+	return low + sort.Search(min(high, maxLines+1)-low, func(i int) bool { return enough(low + i) })
+}
+
+// shapeFromBits returns the shape of at least bits that best serves capacity keys.
+func shapeFromBits(bits, capacity uint64) (shape, error) {
+	if bits == 0 || bits > MaxBits {
+		return shape{}, fmt.Errorf("bloom: the size is %d bits; it must be from 1 to %d", bits, MaxBits)
+	}
+	s := shape{lines: int((bits + LineBits - 1) / LineBits)}
+	// Past this many bits a key, shared hashes pass more keys than the bits do.
+	const usefulBits = 96
+	s.linesPerKey = BestLinesPerKey(min(float64(s.bits())/float64(max(capacity, 1)), usefulBits))
+	return s, nil
+}
