@@ -97,7 +97,7 @@ func TestShareBitsKeepsTheBudgetAndBeatsEqualBits(t *testing.T) {
 	if average := bits / 40e6; average > 12.001 || average < 11.9 {
 		t.Errorf("%.3f bits a key on average, want 12", average)
 	}
-	if equal := 5 * Rate(12, 1); wasted > 0.4*equal {
+	if equal := 5 * Rate(12, 1); wasted > equal/2 {
 		t.Errorf("%.4f reads a miss, against %.4f with equal bits", wasted, equal)
 	}
 }

@@ -19,3 +19,21 @@ func probeLines(lines []*Line, pattern uint64) uint64
 
 //go:noescape
 func prefetchLines(lines []*Line)
+
+//go:noescape
+func addKey(a *Array, key []byte)
+
+//go:noescape
+func probeKey(a *Array, key []byte) bool
+
+//go:noescape
+func addHashes(a *Array, hashes []uint64)
+
+//go:noescape
+func probeHashes(a *Array, hashes []uint64, found []bool)
+
+// hashShortKeys hashes keys and prefetches their first lines, up to the first
+// key of 32 bytes or more. It returns how many it did.
+//
+//go:noescape
+func hashShortKeys(a *Array, keys [][]byte, hashes *[batchKeys]uint64) int

@@ -1,30 +1,7 @@
 //go:build !purego
 
 #include "textflag.h"
-
-// MASKS turns the pattern at src into a line with one bit in each word:
-// words 0 to 3 in Y0 and words 4 to 7 in Y1.
-#define MASKS(src) \
-	MOVQ         src, AX;                 \
-	MOVQ         $0x3f3f3f3f3f3f3f3f, BX; \
-	ANDQ         BX, AX;                  \
-	VMOVQ        AX, X0;                  \
-	VPSRLQ       $32, X0, X1;             \
-	VPMOVZXBQ    X0, Y0;                  \
-	VPMOVZXBQ    X1, Y1;                  \
-	VPCMPEQQ     Y2, Y2, Y2;              \
-	VPSRLQ       $63, Y2, Y2;             \
-	VPSLLVQ      Y0, Y2, Y0;              \
-	VPSLLVQ      Y1, Y2, Y1
-
-// MATCH sets the zero flag if the line at DI has every bit of the masks.
-#define MATCH \
-	VMOVDQU (DI), Y2;   \
-	VMOVDQU 32(DI), Y3; \
-	VPANDN  Y0, Y2, Y2; \
-	VPANDN  Y1, Y3, Y3; \
-	VPOR    Y2, Y3, Y2; \
-	VPTEST  Y2, Y2
+#include "kernel_amd64.h"
 
 // func addLine(line *Line, pattern uint64)
 TEXT ·addLine(SB), NOSPLIT, $0-16
@@ -32,10 +9,7 @@ TEXT ·addLine(SB), NOSPLIT, $0-16
 	JEQ  portable
 	MOVQ line+0(FP), DI
 	MASKS(pattern+8(FP))
-	VPOR    (DI), Y0, Y0
-	VPOR    32(DI), Y1, Y1
-	VMOVDQU Y0, (DI)
-	VMOVDQU Y1, 32(DI)
+	SET
 	VZEROUPPER
 	RET
 

@@ -14,3 +14,11 @@ func prefetchLines(lines []*Line) {
 		atomic.LoadUint64(&line[0])
 	}
 }
+
+func addKey(a *Array, key []byte)                         { addKeyPortable(a, key) }
+func probeKey(a *Array, key []byte) bool                  { return probeKeyPortable(a, key) }
+func addHashes(a *Array, hashes []uint64)                 { addHashesPortable(a, hashes) }
+func probeHashes(a *Array, hashes []uint64, found []bool) { probeHashesPortable(a, hashes, found) }
+
+// hashShortKeys leaves every key to its caller.
+func hashShortKeys(*Array, [][]byte, *[batchKeys]uint64) int { return 0 }
