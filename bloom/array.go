@@ -125,6 +125,16 @@ func (a *Array) MayContain(hash uint64) bool {
 	}
 }
 
+// anyMayContain probes the last array first: it has the newest or the most keys.
+func anyMayContain(arrays []Array, hash uint64) bool {
+	for i := len(arrays) - 1; i >= 0; i-- {
+		if arrays[i].MayContain(hash) {
+			return true
+		}
+	}
+	return false
+}
+
 // AppendLines appends the stored form of lines: their words, little-endian.
 func AppendLines(dst []byte, lines []Line) []byte {
 	for i := range lines {

@@ -33,10 +33,10 @@ func NewFromBits(bits, capacity uint64) (*Filter, error) {
 }
 
 // Add adds a key.
-func (f *Filter) Add(key []byte) { f.AddDigest(DigestBytes(key)) }
+func (f *Filter) Add(key []byte) { addKey(&f.array, key) }
 
 // AddString is Add for a string.
-func (f *Filter) AddString(key string) { f.AddDigest(DigestString(key)) }
+func (f *Filter) AddString(key string) { addKey(&f.array, bytesOf(key)) }
 
 // AddDigest is Add for a hashed key.
 func (f *Filter) AddDigest(key Digest) {
@@ -45,10 +45,10 @@ func (f *Filter) AddDigest(key Digest) {
 }
 
 // MayContain reports false only if key was never added.
-func (f *Filter) MayContain(key []byte) bool { return f.MayContainDigest(DigestBytes(key)) }
+func (f *Filter) MayContain(key []byte) bool { return probeKey(&f.array, key) }
 
 // MayContainString is MayContain for a string.
-func (f *Filter) MayContainString(key string) bool { return f.MayContainDigest(DigestString(key)) }
+func (f *Filter) MayContainString(key string) bool { return probeKey(&f.array, bytesOf(key)) }
 
 // MayContainDigest is MayContain for a hashed key.
 func (f *Filter) MayContainDigest(key Digest) bool {
@@ -68,12 +68,13 @@ func (f *Filter) TestAndAddDigest(key Digest) bool {
 	return maybe
 }
 
+// AddMany adds keys. It is faster than a loop, as their waits for memory overlap.
+func (f *Filter) AddMany(keys [][]byte) { f.array.addKeys(keys) }
+
 // MayContainMany sets found[i] to MayContain(keys[i]). It is faster than a loop,
 // as the keys' waits for memory overlap. It panics if found is shorter than keys.
 func (f *Filter) MayContainMany(keys [][]byte, found []bool) {
-	for i, key := range keys {
-		found[i] = f.MayContain(key)
-	}
+	f.array.probeKeys(keys, found)
 }
 
 // Union adds all the keys of other, which must have the same size and set the
@@ -91,10 +92,12 @@ func (f *Filter) Union(other *Filter) error {
 	return nil
 }
 
+var errNilUnion = errors.New("bloom: cannot unite a filter with nil")
+
 func (f *Filter) checkLike(other *Filter) error {
 	switch {
 	case other == nil:
-		return errors.New("bloom: cannot unite a filter with nil")
+		return errNilUnion
 	case f.array.shape() != other.array.shape():
 		return fmt.Errorf("bloom: cannot unite a filter of %v and one of %v", f.array.shape(), other.array.shape())
 	}
@@ -103,11 +106,14 @@ func (f *Filter) checkLike(other *Filter) error {
 
 // Clone returns a copy that shares nothing with f.
 func (f *Filter) Clone() *Filter {
-	lines := make([]Line, len(f.array.Lines))
-	for i := range lines {
-		lines[i] = f.array.Lines[i].load()
+	if len(f.array.Lines) == 0 {
+		return new(Filter)
 	}
-	return &Filter{Array{Lines: lines, LinesPerKey: f.array.LinesPerKey}}
+	clone := f.array.shape().makeArray()
+	for i := range clone.Lines {
+		clone.Lines[i] = f.array.Lines[i].load()
+	}
+	return &Filter{clone}
 }
 
 // Reset forgets every key.

@@ -26,14 +26,11 @@ func addKey(a *Array, key []byte)
 //go:noescape
 func probeKey(a *Array, key []byte) bool
 
-//go:noescape
-func addHashes(a *Array, hashes []uint64)
+// addShortKeys and probeShortKeys stop at the first key of 1 KiB or more, and
+// return how many they did: none, unless a has one line a key.
 
 //go:noescape
-func probeHashes(a *Array, hashes []uint64, found []bool)
+func addShortKeys(a *Array, keys [][]byte) int
 
-// hashShortKeys hashes keys and prefetches their first lines, up to the first
-// key of 32 bytes or more. It returns how many it did.
-//
 //go:noescape
-func hashShortKeys(a *Array, keys [][]byte, hashes *[batchKeys]uint64) int
+func probeShortKeys(a *Array, keys [][]byte, found []bool) int

@@ -15,10 +15,10 @@ func prefetchLines(lines []*Line) {
 	}
 }
 
-func addKey(a *Array, key []byte)                         { addKeyPortable(a, key) }
-func probeKey(a *Array, key []byte) bool                  { return probeKeyPortable(a, key) }
-func addHashes(a *Array, hashes []uint64)                 { addHashesPortable(a, hashes) }
-func probeHashes(a *Array, hashes []uint64, found []bool) { probeHashesPortable(a, hashes, found) }
+func addKey(a *Array, key []byte)        { addKeyPortable(a, key) }
+func probeKey(a *Array, key []byte) bool { return probeKeyPortable(a, key) }
 
-// hashShortKeys leaves every key to its caller.
-func hashShortKeys(*Array, [][]byte, *[batchKeys]uint64) int { return 0 }
+// These two leave every key to their callers.
+
+func addShortKeys(*Array, [][]byte) int           { return 0 }
+func probeShortKeys(*Array, [][]byte, []bool) int { return 0 }

@@ -6,7 +6,7 @@ import (
 	"sort"
 )
 
-// MaxBits is the most memory that one filter may take: 16 GiB, or 1 GiB where
+// MaxBits is the most memory that a constructor allocates: 16 GiB, or 1 GiB where
 // an int has 32 bits. Go cannot recover from a failed allocation, so a larger
 // size is refused as a mistake.
 const MaxBits uint64 = min(1<<37, (math.MaxInt+1)*4)
@@ -31,7 +31,11 @@ type shape struct{ lines, linesPerKey int }
 
 func (a *Array) shape() shape { return shape{len(a.Lines), a.LinesPerKey} }
 
-func (s shape) makeArray() Array { return MakeArray(s.lines, s.linesPerKey) }
+func (s shape) makeArray() Array {
+	array := MakeArray(s.lines, s.linesPerKey)
+	preferHugePages(array.Lines)
+	return array
+}
 
 func (s shape) bits() uint64 { return uint64(s.lines) * LineBits }
 
@@ -39,24 +43,31 @@ func (s shape) String() string {
 	return fmt.Sprintf("%d bits with %d set by each key", s.bits(), len(Line{})*s.linesPerKey)
 }
 
+func totalBits(arrays []Array) (bits uint64) {
+	for i := range arrays {
+		bits += arrays[i].shape().bits()
+	}
+	return bits
+}
+
 // checkRate refuses a rate that no filter of capacity keys can keep.
 func checkRate(capacity uint64, rate float64) error {
 	if !(rate > 0 && rate < 1) { // NaN fails too
 		return fmt.Errorf("bloom: the rate is %v; it must be above 0 and below 1", rate)
 	}
-	if least := float64(max(capacity, 1)) * collisionRate / (1 - aim); rate < least && least < 1 {
+	if least := float64(max(capacity, 1)) * collisionRate / (1 - aim); rate < least && capacity <= MaxBits { // more keys fail by size
 		return fmt.Errorf("bloom: the rate is %v; with 64-bit hashes the least for %d keys is %.2g", rate, capacity, least)
 	}
 	return nil
 }
 
-// checkedShape returns the shape for capacity keys at rate/shares, for a kind
-// of filter that takes the memory of several copies of it.
-func checkedShape(capacity uint64, rate float64, shares, copies int) (shape, error) {
+// checkedShape returns the shape for capacity keys at a share of rate, for a
+// kind of filter that takes the memory of several copies of it.
+func checkedShape(capacity uint64, rate, share float64, copies int) (shape, error) {
 	if err := checkRate(capacity, rate); err != nil {
 		return shape{}, err
 	}
-	s := shapeFor(capacity, rate/float64(shares))
+	s := shapeFor(capacity, rate*share)
 	if s.lines > maxLines/copies {
 		return shape{}, fmt.Errorf("bloom: %d keys at a rate of %v need more than the limit of %d GiB", capacity, rate, MaxBits>>33)
 	}

@@ -1,0 +1,122 @@
+package bloom
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+)
+
+const unknownSize = -1
+
+// A decoder reads one frame and not a byte more. After an error it reads zeros.
+type decoder struct {
+	r        io.Reader
+	size     int64 // of the whole input, or unknownSize
+	read     int64
+	checksum uint32
+	buffer   []byte
+	err      error
+}
+
+func (d *decoder) frame(f storable) error {
+	d.require(string(d.next(len(magic))) == magic, "it does not start as a filter does")
+	version, stored := d.uint8(), kind(d.uint8())
+	switch {
+	case d.err != nil:
+	case version != formatVersion:
+		d.corrupt(fmt.Sprintf("its format version is %d, and this release reads %d", version, formatVersion))
+	case stored != f.kind():
+		d.corrupt(fmt.Sprintf("it holds a %v, not a %v", stored, f.kind()))
+	default:
+		f.decode(d)
+	}
+	return d.err
+}
+
+// finish reads the checksum, and reports whether the frame was sound.
+func (d *decoder) finish() bool {
+	want := d.checksum
+	d.require(binary.LittleEndian.Uint32(d.next(4)) == want, "its checksum does not match")
+	return d.require(d.size == unknownSize || d.read == d.size, "more bytes follow it")
+}
+
+// require reports whether all is well so far, ok included.
+func (d *decoder) require(ok bool, otherwise string) bool {
+	if !ok && d.err == nil {
+		d.corrupt(otherwise)
+	}
+	return d.err == nil
+}
+
+func (d *decoder) corrupt(why string) { d.err = fmt.Errorf("%w: %s", ErrCorrupt, why) }
+
+// next returns n bytes, which are good until the next call.
+func (d *decoder) next(n int) []byte {
+	if cap(d.buffer) < n {
+		d.buffer = make([]byte, max(n, 8))
+	}
+	data := d.buffer[:n]
+	if d.err == nil {
+		n, err := io.ReadFull(d.r, data)
+		d.read += int64(n)
+		d.checksum = crc32.Update(d.checksum, castagnoli, data[:n])
+		d.err = err
+		ended := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+		if betweenFrames := d.read == 0 && d.size == unknownSize; ended && !betweenFrames {
+			d.err = fmt.Errorf("%w: %w after %d bytes", ErrCorrupt, io.ErrUnexpectedEOF, d.read)
+		}
+	}
+	if d.err != nil {
+		clear(data)
+	}
+	return data
+}
+
+func (d *decoder) uint8() int     { return int(d.next(1)[0]) }
+func (d *decoder) uint64() uint64 { return binary.LittleEndian.Uint64(d.next(8)) }
+
+func (d *decoder) array() Array {
+	linesPerKey, claimed := d.uint8(), d.uint64()
+	d.require(linesPerKey >= 1 && linesPerKey <= MaxLinesPerKey, "its lines for each key are out of range")
+	if !d.require(claimed >= 1 && claimed <= uint64(maxLines), "its size is out of range") {
+		return Array{}
+	}
+	var lines []Line
+	for total := int(claimed); len(lines) < total; {
+		n := min(total-len(lines), chunkLines)
+		stored := d.next(n * LineBytes)
+		if d.err != nil {
+			return Array{}
+		}
+		if len(lines)+n > cap(lines) {
+			lines = append(shape{lines: d.room(len(lines)+n, total)}.makeArray().Lines[:0], lines...)
+		}
+		lines = lines[:len(lines)+n]
+		DecodeLines(lines[len(lines)-n:], stored)
+	}
+	return Array{Lines: lines, LinesPerKey: linesPerKey}
+}
+
+func (d *decoder) arrays(least, most int) (arrays []Array) {
+	n := d.uint8()
+	d.require(n >= least && n <= most, "its number of parts is out of range")
+	for len(arrays) < n && d.err == nil {
+		arrays = append(arrays, d.array())
+	}
+	return arrays
+}
+
+// room returns how many of total lines to allocate once some have arrived.
+// The total may be a lie, so room stays within four times what is known to
+// exist. Reaching it by quarters keeps the last copy small.
+func (d *decoder) room(arrived, total int) int {
+	if d.size != unknownSize {
+		arrived += int((d.size - d.read) / LineBytes)
+	}
+	for total/4 >= arrived {
+		total /= 4
+	}
+	return total
+}

@@ -1,0 +1,61 @@
+package bloom
+
+import (
+	"encoding/binary"
+	"hash/crc32"
+	"io"
+)
+
+// An encoder writes a frame to w in chunks, or gathers it whole if w is nil.
+type encoder struct {
+	w        io.Writer
+	pending  []byte
+	checksum uint32 // of what has been written
+	written  int64
+	err      error
+}
+
+func (e *encoder) frame(f storable) error {
+	if f.Bits() == 0 {
+		return errZero
+	}
+	e.pending = append(append(e.pending, magic...), formatVersion, byte(f.kind()))
+	f.encode(e)
+	e.pending = binary.LittleEndian.AppendUint32(e.pending, crc32.Update(e.checksum, castagnoli, e.pending))
+	e.flush()
+	return e.err
+}
+
+func (e *encoder) uint8(v int)     { e.pending = append(e.pending, byte(v)) }
+func (e *encoder) uint64(v uint64) { e.pending = binary.LittleEndian.AppendUint64(e.pending, v) }
+
+func (e *encoder) array(a *Array) {
+	e.uint8(a.LinesPerKey)
+	e.uint64(uint64(len(a.Lines)))
+	for i := 0; i < len(a.Lines) && e.err == nil; i++ {
+		e.pending = AppendLines(e.pending, []Line{a.Lines[i].load()})
+		if len(e.pending) >= chunkLines*LineBytes {
+			e.flush()
+		}
+	}
+}
+
+func (e *encoder) arrays(arrays []Array) {
+	e.uint8(len(arrays))
+	for i := range arrays {
+		e.array(&arrays[i])
+	}
+}
+
+func (e *encoder) flush() {
+	if e.w == nil || e.err != nil {
+		return
+	}
+	n, err := e.w.Write(e.pending)
+	if err == nil && n < len(e.pending) {
+		err = io.ErrShortWrite
+	}
+	e.written, e.err = e.written+int64(n), err
+	e.checksum = crc32.Update(e.checksum, castagnoli, e.pending)
+	e.pending = e.pending[:0]
+}

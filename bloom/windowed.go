@@ -1,0 +1,202 @@
+package bloom
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"time"
+)
+
+const (
+	defaultGenerations = 5
+	minGenerations     = 2
+	maxGenerations     = 32
+)
+
+// A Windowed is a filter of fixed size that remembers a key for at least a
+// window of time after it was last added, and by default forgets it within a
+// quarter of a window more. Too many keys raise its rate; they never shorten or
+// lengthen its memory.
+//
+// It is a queue of generations, each a filter of the keys added in one step of
+// time. Each has room for a whole window's keys, which may all come at once.
+//
+// It takes any number of readers or one writer. Its zero value is as a [Filter]'s.
+type Windowed struct {
+	generations []Array // oldest first
+	step        time.Duration
+	began       time.Time // of the newest generation's step
+	now         func() time.Time
+}
+
+// WindowOptions tune a [Windowed]. The zero value of each field is its default.
+type WindowOptions struct {
+	// Generations trades memory for promptness: each is one more filter to
+	// keep and to probe, and a key is forgotten within window/(Generations-1)
+	// after its window ends. It is from 2 to 32; the default is 5.
+	Generations int
+
+	// Now is the clock. While it is behind a time that an Add has seen, nothing
+	// more is forgotten. The default is time.Now.
+	Now func() time.Time
+}
+
+// NewWindowed returns a filter that keeps rate while at most capacity distinct
+// keys are added in any one window. Nil opts are the defaults.
+func NewWindowed(capacity uint64, rate float64, window time.Duration, opts *WindowOptions) (*Windowed, error) {
+	opts = cmp.Or(opts, new(WindowOptions))
+	n := cmp.Or(opts.Generations, defaultGenerations)
+	switch {
+	case window <= 0:
+		return nil, fmt.Errorf("bloom: the window is %v; it must be positive", window)
+	case n < minGenerations || n > maxGenerations:
+		return nil, fmt.Errorf("bloom: Generations is %d; it must be from %d to %d", n, minGenerations, maxGenerations)
+	}
+	// All but one of the generations span one window. Having one shape, they pass
+	// no more than a single filter of that window's keys would. So the rate is
+	// split in two, however many generations there are.
+	s, err := checkedShape(capacity, rate, 0.5, n)
+	if err != nil {
+		return nil, err
+	}
+	w := &Windowed{generations: make([]Array, n), step: (window-1)/time.Duration(n-1) + 1, now: opts.Now}
+	for i := range w.generations {
+		w.generations[i] = s.makeArray()
+	}
+	w.began = w.clock()
+	return w, nil
+}
+
+func (w *Windowed) clock() time.Time {
+	if w.now == nil {
+		return time.Now()
+	}
+	return w.now()
+}
+
+// expired returns how many of the oldest generations have run out at now.
+func (w *Windowed) expired(now time.Time) int {
+	elapsed := now.Sub(w.began)
+	if elapsed < w.step || len(w.generations) == 0 {
+		return 0
+	}
+	return int(min(elapsed/w.step, time.Duration(len(w.generations))))
+}
+
+// live returns the generations that count now. Readers skip the expired ones
+// and leave clearing them to a writer.
+func (w *Windowed) live() []Array { return w.generations[w.expired(w.clock()):] }
+
+// advance reuses expired generations as the newest, and returns the very newest.
+func (w *Windowed) advance() *Array {
+	mustBeMade(w.generations)
+	now, last := w.clock(), len(w.generations)-1
+	expired := w.expired(now)
+	for range expired {
+		oldest := w.generations[0]
+		clear(oldest.Lines)
+		copy(w.generations, w.generations[1:])
+		w.generations[last] = oldest
+	}
+	if expired > 0 {
+		// Going by now keeps began true to a wall clock that was set meanwhile.
+		w.began = now.Add(-(now.Sub(w.began) % w.step))
+	}
+	return &w.generations[last]
+}
+
+// Add adds a key, or starts its window again.
+func (w *Windowed) Add(key []byte) { w.AddDigest(DigestBytes(key)) }
+
+// AddString is Add for a string.
+func (w *Windowed) AddString(key string) { w.AddDigest(DigestString(key)) }
+
+// MayContain reports false only if key was not added within the window.
+func (w *Windowed) MayContain(key []byte) bool { return w.MayContainDigest(DigestBytes(key)) }
+
+// MayContainString is MayContain for a string.
+func (w *Windowed) MayContainString(key string) bool { return w.MayContainDigest(DigestString(key)) }
+
+// TestAndAdd is MayContain and then Add, so a key that keeps coming is never
+// forgotten. To let one through each window, Add only when MayContain is false.
+func (w *Windowed) TestAndAdd(key []byte) bool { return w.TestAndAddDigest(DigestBytes(key)) }
+
+// TestAndAddString is TestAndAdd for a string.
+func (w *Windowed) TestAndAddString(key string) bool { return w.TestAndAddDigest(DigestString(key)) }
+
+// AddDigest is Add for a hashed key.
+func (w *Windowed) AddDigest(key Digest) { w.advance().Add(key.hash) }
+
+// MayContainDigest is MayContain for a hashed key.
+func (w *Windowed) MayContainDigest(key Digest) bool { return anyMayContain(w.live(), key.hash) }
+
+// TestAndAddDigest is TestAndAdd for a hashed key.
+func (w *Windowed) TestAndAddDigest(key Digest) bool {
+	newest := w.advance()
+	maybe := anyMayContain(w.generations, key.hash)
+	newest.Add(key.hash)
+	return maybe
+}
+
+// Bits returns the size of all generations.
+func (w *Windowed) Bits() uint64 { return totalBits(w.generations) }
+
+// Estimate returns the count of keys still remembered, the fill of the fullest
+// generation, and the present rate or a little more.
+func (w *Windowed) Estimate() (all Estimate) {
+	live := w.live()
+	if len(live) == 0 {
+		return all
+	}
+	for i := range live {
+		generation := live[i].estimate()
+		all.Fill = max(all.Fill, generation.Fill)
+		all.Rate = either(all.Rate, generation.Rate)
+	}
+	// The union counts once a key that several generations have.
+	union := estimate(live[0].shape(), func(index int) (line Line) {
+		for i := range live {
+			for word, bits := range &live[i].Lines[index] {
+				line[word] |= bits
+			}
+		}
+		return line
+	})
+	all.Count, all.Rate = union.Count, min(all.Rate, union.Rate)
+	return all
+}
+
+// MarshalBinary is as for [Filter].
+func (w *Windowed) MarshalBinary() ([]byte, error) { return marshal(w) }
+
+// UnmarshalBinary is as for [Filter]. It keeps w's clock, and the time that
+// passed in storage counts.
+func (w *Windowed) UnmarshalBinary(data []byte) error { return unmarshal(data, w) }
+
+// WriteTo is as for [Filter].
+func (w *Windowed) WriteTo(to io.Writer) (int64, error) { return writeTo(to, w) }
+
+// ReadFrom is as for [Filter]. It keeps w's clock, and the time that
+// passed in storage counts.
+func (w *Windowed) ReadFrom(from io.Reader) (int64, error) { return readFrom(from, w) }
+
+func (w *Windowed) kind() kind { return windowedKind }
+
+func (w *Windowed) encode(e *encoder) {
+	e.uint64(uint64(w.step))
+	e.uint64(uint64(w.began.Unix()))
+	e.uint64(uint64(w.began.Nanosecond()))
+	e.arrays(w.generations)
+}
+
+func (w *Windowed) decode(d *decoder) {
+	step, seconds, nanoseconds := time.Duration(d.uint64()), int64(d.uint64()), d.uint64()
+	d.require(step > 0 && nanoseconds < 1e9, "its times are out of range")
+	generations := d.arrays(minGenerations, maxGenerations)
+	for i := range generations {
+		d.require(generations[i].shape() == generations[0].shape(), "its generations differ in size")
+	}
+	if d.finish() {
+		w.generations, w.step, w.began = generations, step, time.Unix(seconds, int64(nanoseconds))
+	}
+}
