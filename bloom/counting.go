@@ -1,6 +1,9 @@
 package bloom
 
-import "io"
+import (
+	"io"
+	"iter"
+)
 
 const (
 	counterBits = 4
@@ -31,17 +34,24 @@ func NewCounting(capacity uint64, rate float64) (*Counting, error) {
 // A block is the counters for one line of bits.
 type block [counterBits]Line
 
-// counter returns where the counter for a bit of a word is.
-func (b *block) counter(word int, bit uint64) (in *uint64, shift uint64) {
-	return &b[word/2][word%2*4+int(bit&63/16)], bit % 16 * counterBits
+// A counter is four bits of a word.
+type counter struct {
+	word  *uint64
+	shift uint64
+}
+
+func (c counter) count() uint64 { return *c.word >> c.shift & fullCounter }
+
+// counter returns the one that stands for a bit of a word.
+func (b *block) counter(word, bit uint64) counter {
+	return counter{&b[word/2][word%2*4+bit/16], bit % 16 * counterBits}
 }
 
 // bits returns the line that has a bit set for each counter above zero.
 func (b *block) bits() (line Line) {
 	for word := range line {
 		for bit := range uint64(64) {
-			in, shift := b.counter(word, bit)
-			line[word] |= min(*in>>shift&fullCounter, 1) << bit
+			line[word] |= min(b.counter(uint64(word), bit).count(), 1) << bit
 		}
 	}
 	return line
@@ -54,16 +64,19 @@ func (c *Counting) shape() shape {
 
 func (c *Counting) block(index uint64) *block { return (*block)(c.counters.Lines[index*counterBits:]) }
 
-// visit calls use with each counter of a key.
-func (c *Counting) visit(hash uint64, use func(in *uint64, shift, count uint64)) {
-	for range c.counters.LinesPerKey {
-		block, positions := c.block(LineIndex(hash, uint64(len(c.counters.Lines))/counterBits)), pattern(hash)
-		for word := range len(Line{}) {
-			in, shift := block.counter(word, positions)
-			use(in, shift, *in>>shift&fullCounter)
-			positions >>= 8
+// countersOf yields the counters of a key.
+func (c *Counting) countersOf(hash uint64) iter.Seq[counter] {
+	return func(yield func(counter) bool) {
+		for range c.counters.LinesPerKey {
+			block, positions := c.block(LineIndex(hash, uint64(len(c.counters.Lines))/counterBits)), pattern(hash)
+			for word := range uint64(len(Line{})) {
+				if !yield(block.counter(word, positions&63)) {
+					return
+				}
+				positions >>= 8
+			}
+			hash = NextHash(hash)
 		}
-		hash = NextHash(hash)
 	}
 }
 
@@ -99,17 +112,19 @@ func (c *Counting) RemoveString(key string) bool { return c.RemoveDigest(DigestS
 // AddDigest is Add for a hashed key.
 func (c *Counting) AddDigest(key Digest) {
 	mustBeMade(c.counters.Lines)
-	c.visit(key.hash, func(in *uint64, shift, count uint64) {
-		if count < fullCounter {
-			*in += 1 << shift
+	for counter := range c.countersOf(key.hash) {
+		if counter.count() < fullCounter {
+			*counter.word += 1 << counter.shift
 		}
-	})
+	}
 }
 
 // MayContainDigest is MayContain for a hashed key.
 func (c *Counting) MayContainDigest(key Digest) bool {
 	var empty uint64 // gets its top bit from a count of zero, without a branch
-	c.visit(key.hash, func(_ *uint64, _, count uint64) { empty |= count - 1 })
+	for counter := range c.countersOf(key.hash) {
+		empty |= counter.count() - 1
+	}
 	return empty>>63 == 0 && len(c.counters.Lines) > 0
 }
 
@@ -125,12 +140,12 @@ func (c *Counting) RemoveDigest(key Digest) bool {
 	if !c.MayContainDigest(key) {
 		return false
 	}
-	c.visit(key.hash, func(in *uint64, shift, count uint64) {
+	for counter := range c.countersOf(key.hash) {
 		// A false positive that uses one counter twice could take it below zero.
-		if count > 0 && count < fullCounter {
-			*in -= 1 << shift
+		if count := counter.count(); count > 0 && count < fullCounter {
+			*counter.word -= 1 << counter.shift
 		}
-	})
+	}
 	return true
 }
 

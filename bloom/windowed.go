@@ -74,9 +74,16 @@ func (w *Windowed) clock() time.Time {
 	return w.now()
 }
 
-// expired returns how many of the oldest generations have run out at now.
-func (w *Windowed) expired(now time.Time) int {
-	elapsed := now.Sub(w.began)
+// elapsed returns how long ago the newest generation began.
+func (w *Windowed) elapsed() time.Duration {
+	if w.now == nil {
+		return time.Since(w.began) // reads one clock, where time.Now reads two
+	}
+	return w.now().Sub(w.began)
+}
+
+// expired returns how many of the oldest generations have run out.
+func (w *Windowed) expired(elapsed time.Duration) int {
 	if elapsed < w.step || len(w.generations) == 0 {
 		return 0
 	}
@@ -85,24 +92,27 @@ func (w *Windowed) expired(now time.Time) int {
 
 // live returns the generations that count now. Readers skip the expired ones
 // and leave clearing them to a writer.
-func (w *Windowed) live() []Array { return w.generations[w.expired(w.clock()):] }
+func (w *Windowed) live() []Array { return w.generations[w.expired(w.elapsed()):] }
 
-// advance reuses expired generations as the newest, and returns the very newest.
+// advance brings the generations up to the present, and returns the newest.
 func (w *Windowed) advance() *Array {
 	mustBeMade(w.generations)
-	now, last := w.clock(), len(w.generations)-1
-	expired := w.expired(now)
-	for range expired {
+	if w.elapsed() >= w.step {
+		w.rotate(w.clock())
+	}
+	return &w.generations[len(w.generations)-1]
+}
+
+// rotate reuses each expired generation as the newest.
+func (w *Windowed) rotate(now time.Time) {
+	elapsed := now.Sub(w.began)
+	for range w.expired(elapsed) {
 		oldest := w.generations[0]
 		clear(oldest.Lines)
-		copy(w.generations, w.generations[1:])
-		w.generations[last] = oldest
-	}
-	if expired > 0 {
+		w.generations[copy(w.generations, w.generations[1:])] = oldest
 		// Going by now keeps began true to a wall clock that was set meanwhile.
-		w.began = now.Add(-(now.Sub(w.began) % w.step))
+		w.began = now.Add(-(elapsed % w.step))
 	}
-	return &w.generations[last]
 }
 
 // Add adds a key, or starts its window again.

@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
@@ -105,4 +106,17 @@ func TestWindowArguments(t *testing.T) {
 	if w.AddString("key"); !w.MayContainString("key") {
 		t.Error("the longest window forgot a key")
 	}
+}
+
+func TestTheDefaultClockIsTheTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := must(NewWindowed(10, 0.01, time.Hour, nil))
+		w.AddString("old")
+		time.Sleep(time.Hour)
+		remembered := w.MayContainString("old")
+		time.Sleep(15 * time.Minute)
+		if w.AddString("new"); !remembered || w.MayContainString("old") || !w.MayContainString("new") {
+			t.Error("it remembers the wrong keys")
+		}
+	})
 }
