@@ -1,0 +1,164 @@
+package tree
+
+import (
+	"bytes"
+	"sync"
+
+	"github.com/winnow/winnow/kv"
+	"github.com/winnow/winnow/memtable"
+	"github.com/winnow/winnow/sstable"
+)
+
+const (
+	// After gapLookSteps dead entries in a row, and each doubling of that, a
+	// scan looks for a known gap to jump.
+	gapLookSteps = 4
+	// After gapReportSteps it reports the stretch as a gap.
+	gapReportSteps = 16
+)
+
+var scanners = sync.Pool{New: func() any { return new(Scanner) }}
+
+// A Scanner walks the live entries of a moment, within bounds. It is a
+// kv.Cursor whose errors are final.
+type Scanner struct {
+	moment Moment
+	bounds kv.Range
+	dir    kv.Direction
+	err    error
+
+	merge     kv.Merge
+	memtables [2]memtable.Cursor
+	runs      []sstable.Cursor
+
+	// Copies, since the caller's keys and the cursors' both change.
+	target, firstDead []byte
+}
+
+// Scan takes over one hold on the moment, until the scanner's Close.
+func (m *Moment) Scan(bounds kv.Range) *Scanner {
+	s := scanners.Get().(*Scanner)
+	s.moment, s.err = *m, nil
+	s.bounds = kv.Range{Start: append(s.bounds.Start[:0], bounds.Start...), End: append(s.bounds.End[:0], bounds.End...)}
+	s.runs = append(s.runs, make([]sstable.Cursor, max(len(m.Runs)-len(s.runs), 0))...)
+	for i := range m.Memtables {
+		if version := m.Version(i); !version.Empty() {
+			s.merge.Sources = append(s.merge.Sources, version.Source(&s.memtables[i]))
+		}
+	}
+	for i, run := range m.Runs {
+		if run.Bounds.Overlaps(bounds) {
+			s.merge.Sources = append(s.merge.Sources, run.Source(&s.runs[i]))
+		}
+	}
+	return s
+}
+
+// Close releases the moment, and recycles the scanner with its buffers.
+func (s *Scanner) Close() {
+	s.moment.Release()
+	for i := range s.moment.Runs {
+		s.runs[i].Release()
+	}
+	s.merge.Reset()
+	s.moment, s.memtables = Moment{}, [2]memtable.Cursor{}
+	scanners.Put(s)
+}
+
+// Seek is kv.Cursor's, clamped to the bounds.
+func (s *Scanner) Seek(key []byte, dir kv.Direction) *kv.Entry {
+	if s.Err() != nil {
+		return nil
+	}
+	if dir == kv.Forward {
+		key = s.bounds.Intersect(kv.Range{Start: key}).Start
+	} else {
+		key = s.bounds.Intersect(kv.Range{End: key}).End
+	}
+	s.dir, s.target = dir, append(s.target[:0], key...)
+	return s.land(s.merge.Seek(s.target, dir))
+}
+
+// Step implements kv.Cursor.
+func (s *Scanner) Step() *kv.Entry {
+	if s.Err() != nil {
+		return nil
+	}
+	return s.land(s.merge.Step())
+}
+
+// Value implements kv.Cursor.
+func (s *Scanner) Value() ([]byte, error) {
+	value, err := s.merge.Value()
+	if err != nil {
+		s.err = err
+	}
+	return value, err
+}
+
+// Err implements kv.Cursor.
+func (s *Scanner) Err() error {
+	if s.err == nil && s.moment.Closed() {
+		s.err = kv.ErrClosed
+	}
+	return s.err
+}
+
+// land returns the first live entry within the bounds, from entry on.
+func (s *Scanner) land(entry *kv.Entry) *kv.Entry {
+	if entry != nil && !entry.Live(s.moment.Now) {
+		entry = s.skipDead(entry)
+	}
+	if entry == nil {
+		s.err = s.merge.Err()
+	} else if s.beyond(entry.Key) {
+		return nil
+	}
+	return entry
+}
+
+func (s *Scanner) beyond(key []byte) bool {
+	if s.dir == kv.Forward {
+		return !kv.Before(key, s.bounds.End)
+	}
+	return bytes.Compare(key, s.bounds.Start) < 0
+}
+
+func (s *Scanner) skipDead(entry *kv.Entry) *kv.Entry {
+	live, now := s.moment.Live, s.moment.Now
+	s.firstDead = append(s.firstDead[:0], entry.Key...)
+	steps := 0
+	for look := gapLookSteps; entry != nil && !entry.Live(now) && !s.beyond(entry.Key); steps++ {
+		if steps == look {
+			look *= 2
+			if gap, ok := live.Gap(entry.Key, now); ok {
+				entry = s.jump(gap)
+				continue
+			}
+		}
+		entry = s.merge.Step()
+	}
+	if steps >= gapReportSteps && s.merge.Err() == nil {
+		live.AddGap(s.deadUpTo(entry), now)
+	}
+	return entry
+}
+
+func (s *Scanner) jump(gap kv.Range) *kv.Entry {
+	if edge := gap.Exit(s.dir); len(edge) > 0 {
+		return s.merge.Seek(edge, s.dir)
+	}
+	return nil
+}
+
+// deadUpTo returns the keys from the first dead one up to next, which may be nil.
+func (s *Scanner) deadUpTo(next *kv.Entry) (dead kv.Range) {
+	if s.dir == kv.Forward {
+		if dead.Start = bytes.Clone(s.firstDead); next != nil {
+			dead.End = bytes.Clone(next.Key)
+		}
+	} else if dead.End = kv.Successor(s.firstDead); next != nil {
+		dead.Start = kv.Successor(next.Key)
+	}
+	return dead
+}

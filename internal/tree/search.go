@@ -1,0 +1,137 @@
+package tree
+
+import (
+	"math/bits"
+	"sync"
+
+	"github.com/winnow/winnow/kv"
+	"github.com/winnow/winnow/sstable"
+)
+
+var scratches = sync.Pool{New: func() any { return new(sstable.Scratch) }}
+
+// A search settles a lookup that some filter did not reject. It asks each run
+// in turn, newest first, until one decides.
+type search struct {
+	moment    *Moment // if it has no time, one is read when an expiry is met
+	key       []byte
+	hash      uint64
+	rejected  uint64 // bit i: run i's filter has already said no; memtables count first
+	wantValue bool
+	trace     *Trace // nil unless explaining
+
+	entry   kv.Entry
+	scratch *sstable.Scratch // nil until a table is consulted
+}
+
+func (s *search) run(dst []byte) (_ []byte, found bool, err error) {
+	outcome, err := s.decide()
+	if found = outcome == Found && err == nil; found && s.wantValue {
+		dst = append(dst, s.entry.Value...)
+	}
+	if s.scratch != nil {
+		scratches.Put(s.scratch)
+	}
+	return dst, found, err
+}
+
+func (s *search) decide() (outcome Outcome, err error) {
+	m := s.moment
+	for i := range m.Memtables {
+		outcome = s.askMemtable(i)
+		if s.trace != nil {
+			s.trace.addMemtable(i, m.Memtables[i].Filter(), outcome)
+		}
+		if outcome.decides() {
+			return outcome, nil
+		}
+	}
+
+	rejected := s.rejected >> len(m.Memtables)
+	if rejected != 0 {
+		m.tree.Counters.stripe().rejects.Add(uint64(bits.OnesCount64(rejected)))
+	}
+	for i, run := range m.Runs {
+		if outcome = Rejected; rejected>>i&1 == 0 {
+			if outcome, err = s.askTable(run.Find(s.key)); err != nil {
+				return outcome, err
+			}
+		}
+		if !outcome.decides() && len(run.Deleted) > 0 {
+			if _, covered := run.Deleted.Cover(s.key); covered {
+				outcome = RangeDeleted
+			}
+		}
+		if s.trace != nil {
+			if err := s.trace.addTable(i, run.Find(s.key), outcome, s.scratch); err != nil {
+				return outcome, err
+			}
+		}
+		if outcome.decides() {
+			break
+		}
+	}
+	return outcome, nil
+}
+
+// askMemtable probes the filter afresh: the version may be newer than the first probe.
+func (s *search) askMemtable(i int) Outcome {
+	version, outcome := s.moment.Version(i), Rejected
+	if s.moment.Memtables[i].Filter().Line(s.hash).MayContain(s.hash) {
+		if outcome = FalsePositive; version.Get(s.key, s.hash, &s.entry) {
+			return s.judge()
+		}
+	}
+	if version.Covers(s.key) {
+		return RangeDeleted
+	}
+	return outcome
+}
+
+func (s *search) askTable(table *sstable.Table) (Outcome, error) {
+	if table.Entries == 0 || !table.Bounds.Contains(s.key) {
+		return OutOfRange, nil
+	}
+	if s.scratch == nil {
+		s.scratch = scratches.Get().(*sstable.Scratch)
+	}
+	counters := s.moment.tree.Counters.stripe()
+	if maybe, err := table.MayContain(s.hash, s.scratch); err != nil {
+		return Absent, err
+	} else if !maybe {
+		counters.rejects.Add(1)
+		return Rejected, nil
+	}
+	counters.blockReads.Add(1)
+	found, err := table.Get(s.key, s.wantValue, s.scratch, &s.entry)
+	if s.trace != nil {
+		s.trace.addBlock(s.scratch)
+	}
+	switch {
+	case err != nil:
+		return Absent, err
+	case found:
+		return s.judge(), nil
+	case table.FilterLines == 0:
+		return Absent, nil
+	}
+	counters.falsePositives.Add(1)
+	return FalsePositive, nil
+}
+
+// judge says what the entry that was found means.
+func (s *search) judge() Outcome {
+	m := s.moment
+	switch {
+	case s.entry.Kind == kv.Hidden:
+		return RangeDeleted
+	case s.entry.Kind == kv.Delete:
+		return Deleted
+	case s.entry.Expiry != kv.Never && m.Now == kv.Never:
+		m.Now = m.tree.Clock.Now()
+	}
+	if s.entry.Expiry.Passed(m.Now) {
+		return Expired
+	}
+	return Found
+}

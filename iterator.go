@@ -1,0 +1,159 @@
+package winnow
+
+import (
+	"bytes"
+	"iter"
+	"time"
+
+	"github.com/winnow/winnow/internal/tree"
+	"github.com/winnow/winnow/kv"
+)
+
+// A Range is the keys from Start up to, but not including, End. An empty bound
+// is no bound.
+type Range struct{ Start, End []byte }
+
+func (r Range) bounds() kv.Range { return kv.Range(r) }
+
+// Prefix returns the range of the keys that start with p.
+func Prefix(p []byte) Range {
+	end := bytes.Clone(p)
+	for len(end) > 0 && end[len(end)-1] == 0xff {
+		end = end[:len(end)-1]
+	}
+	if len(end) > 0 {
+		end[len(end)-1]++
+	}
+	return Range{bytes.Clone(p), end}
+}
+
+// An Iterator walks the keys of a range, in either direction, as they were
+// when it was made. It belongs to one goroutine at a time.
+//
+// It starts unpositioned, where Next is First and Prev is Last. Once a move has
+// failed, Next and Prev return false until First, Last or a seek.
+type Iterator struct {
+	scanner *tree.Scanner // nil once closed
+	entry   *kv.Entry     // nil when unpositioned
+	dir     kv.Direction  // 0 before the first move
+	err     error         // once closed
+}
+
+func newIterator(m *tree.Moment, err error, r Range) *Iterator {
+	if err != nil {
+		return &Iterator{err: err}
+	}
+	return &Iterator{scanner: m.Scan(r.bounds())}
+}
+
+// First moves to the first key, and reports whether there is one.
+func (it *Iterator) First() bool { return it.seek(nil, kv.Forward) }
+
+// Last moves to the last key.
+func (it *Iterator) Last() bool { return it.seek(nil, kv.Backward) }
+
+// SeekGE moves to the first key at or after key.
+func (it *Iterator) SeekGE(key []byte) bool { return it.seek(key, kv.Forward) }
+
+// SeekLT moves to the last key before key.
+func (it *Iterator) SeekLT(key []byte) bool {
+	if len(key) == 0 && it.scanner != nil { // nothing is before the empty key
+		it.entry, it.dir = nil, kv.Backward
+		return false
+	}
+	return it.seek(key, kv.Backward)
+}
+
+func (it *Iterator) seek(key []byte, dir kv.Direction) bool {
+	if it.dir = dir; it.scanner != nil {
+		it.entry = it.scanner.Seek(key, dir)
+	} else if it.err == nil {
+		it.err = ErrClosed
+	}
+	return it.entry != nil
+}
+
+// Next moves to the next key.
+func (it *Iterator) Next() bool {
+	switch {
+	case it.entry == nil:
+		return it.dir == 0 && it.First()
+	case it.dir == kv.Backward:
+		return it.SeekGE(kv.Successor(it.entry.Key))
+	}
+	it.entry = it.scanner.Step()
+	return it.entry != nil
+}
+
+// Prev moves to the previous key.
+func (it *Iterator) Prev() bool {
+	switch {
+	case it.entry == nil:
+		return it.dir == 0 && it.Last()
+	case it.dir == kv.Forward:
+		return it.SeekLT(it.entry.Key)
+	}
+	it.entry = it.scanner.Step()
+	return it.entry != nil
+}
+
+// Key returns the current key, or nil when unpositioned. It is read-only, and
+// good until the iterator next moves or is closed, even if the DB closes.
+func (it *Iterator) Key() []byte {
+	if it.entry == nil {
+		return nil
+	}
+	return it.entry.Key
+}
+
+// Value returns the current value, on the same terms as Key. Values are
+// decompressed only if they are asked for.
+func (it *Iterator) Value() []byte {
+	if it.entry == nil {
+		return nil
+	}
+	value, _ := it.scanner.Value() // an error ends the iteration, and Err has it
+	return value
+}
+
+// ExpiresAt returns when the current key expires: the zero time if never.
+func (it *Iterator) ExpiresAt() time.Time {
+	if it.entry == nil {
+		return time.Time{}
+	}
+	return it.entry.Expiry.Time()
+}
+
+// All yields every key and value from the first. Check Err or Close afterwards.
+func (it *Iterator) All() iter.Seq2[[]byte, []byte] { return it.walk(kv.Forward) }
+
+// Backward yields every key and value from the last.
+func (it *Iterator) Backward() iter.Seq2[[]byte, []byte] { return it.walk(kv.Backward) }
+
+func (it *Iterator) walk(dir kv.Direction) iter.Seq2[[]byte, []byte] {
+	return func(yield func(key, value []byte) bool) {
+		for ok := it.seek(nil, dir); ok; ok = dir == kv.Forward && it.Next() || dir == kv.Backward && it.Prev() {
+			if value, err := it.scanner.Value(); err != nil || !yield(it.entry.Key, value) {
+				return
+			}
+		}
+	}
+}
+
+// Err returns the error that ended the iteration, if any.
+func (it *Iterator) Err() error {
+	if it.scanner != nil {
+		return it.scanner.Err()
+	}
+	return it.err
+}
+
+// Close releases the iterator, and returns Err's error.
+func (it *Iterator) Close() error {
+	if it.scanner != nil {
+		it.err = it.scanner.Err()
+		it.scanner.Close()
+		it.scanner, it.entry, it.dir = nil, nil, 0
+	}
+	return it.err
+}

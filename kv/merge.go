@@ -1,0 +1,176 @@
+package kv
+
+import (
+	"bytes"
+	"slices"
+)
+
+// Direction is the way a cursor moves.
+type Direction int
+
+// The values are what a step adds to an index.
+const (
+	Forward  Direction = 1
+	Backward Direction = -1
+)
+
+// A Cursor walks one sorted run, which holds a key at most once. The entry it
+// returns is good until it next moves, and is nil at the end or on an error.
+type Cursor interface {
+	// Seek goes Forward to the first entry at or after key, or Backward to the
+	// last entry before key, where an empty key is no bound.
+	Seek(key []byte, dir Direction) *Entry
+	// Step moves on in the direction of the last Seek.
+	Step() *Entry
+	// Value returns the current entry's value, which may have to be decoded
+	// first. The entry's own Value field is not to be used.
+	Value() ([]byte, error)
+	Err() error
+}
+
+// A Coverer finds the deleted range that holds a key.
+type Coverer interface {
+	Cover(key []byte) (Range, bool)
+}
+
+// A Source is one run's part in a [Merge].
+type Source struct {
+	Cursor Cursor
+	// Deleted, unless nil, holds the ranges with which the run hides older runs.
+	Deleted Coverer
+
+	age   int
+	entry *Entry
+}
+
+// A Merge is a Cursor over several runs. For each key it shows the newest
+// run's entry, tombstones included.
+//
+// Of the entries that a deleted range hides it shows the first, as Hidden, and
+// seeks past the rest.
+type Merge struct {
+	Sources []Source // newest first
+
+	dir      Direction
+	queue    []*Source // those with an entry: next key first, and of equal keys the newest
+	deleters []*Source
+	hider    *Source // of the current entry, if it is Hidden
+	hiding   Range
+	hidden   Entry
+	err      error
+}
+
+// Reset empties the merge for reuse, dropping its hold on the runs.
+func (m *Merge) Reset() {
+	clear(m.Sources)
+	clear(m.queue[:cap(m.queue)])
+	clear(m.deleters[:cap(m.deleters)])
+	*m = Merge{Sources: m.Sources[:0], queue: m.queue[:0], deleters: m.deleters[:0]}
+}
+
+// Seek implements [Cursor].
+func (m *Merge) Seek(key []byte, dir Direction) *Entry {
+	m.dir, m.err, m.deleters = dir, nil, m.deleters[:0]
+	for age := range m.Sources {
+		source := &m.Sources[age]
+		source.age = age
+		m.moved(source, source.Cursor.Seek(key, dir))
+		if source.Deleted != nil {
+			m.deleters = append(m.deleters, source)
+		}
+	}
+	m.requeue()
+	return m.current()
+}
+
+// Step implements [Cursor].
+func (m *Merge) Step() *Entry {
+	if m.hider != nil {
+		m.skipHidden()
+		return m.current()
+	}
+	for len(m.queue) > 1 && bytes.Equal(m.queue[1].entry.Key, m.queue[0].entry.Key) {
+		m.step(1)
+	}
+	m.step(0)
+	return m.current()
+}
+
+// Value implements [Cursor].
+func (m *Merge) Value() ([]byte, error) { return m.queue[0].Cursor.Value() }
+
+// Err implements [Cursor].
+func (m *Merge) Err() error { return m.err }
+
+func (m *Merge) current() *Entry {
+	m.hider = nil
+	if m.err != nil || len(m.queue) == 0 {
+		return nil
+	}
+	top := m.queue[0]
+	for _, deleter := range m.deleters {
+		if deleter.age >= top.age {
+			break
+		}
+		if r, ok := deleter.Deleted.Cover(top.entry.Key); ok {
+			m.hider, m.hiding, m.hidden = deleter, r, Entry{Key: top.entry.Key, Kind: Hidden}
+			return &m.hidden
+		}
+	}
+	return top.entry
+}
+
+// skipHidden moves every run older than the hider past its range.
+func (m *Merge) skipHidden() {
+	beyond := m.hiding.Exit(m.dir)
+	for _, source := range m.queue {
+		switch {
+		case source.age <= m.hider.age || !m.hiding.Contains(source.entry.Key):
+		case len(beyond) == 0:
+			source.entry = nil
+		default:
+			m.moved(source, source.Cursor.Seek(beyond, m.dir))
+		}
+	}
+	m.requeue()
+}
+
+func (m *Merge) moved(source *Source, entry *Entry) {
+	if source.entry = entry; entry == nil && m.err == nil {
+		m.err = source.Cursor.Err()
+	}
+}
+
+// step moves the source at place i of the queue.
+func (m *Merge) step(i int) {
+	source := m.queue[i]
+	if m.moved(source, source.Cursor.Step()); source.entry == nil {
+		m.queue = slices.Delete(m.queue, i, i+1)
+	} else if i+1 < len(m.queue) {
+		m.sink(i)
+	}
+}
+
+func (m *Merge) requeue() {
+	m.queue = m.queue[:0]
+	for i := range m.Sources {
+		if source := &m.Sources[i]; source.entry != nil {
+			m.queue = append(m.queue, source)
+		}
+	}
+	for i := len(m.queue) - 2; i >= 0; i-- {
+		m.sink(i)
+	}
+}
+
+// sink moves place i back to where it belongs. Runs are few and the largest
+// usually stays in front, so a sorted slice does less work than a heap.
+func (m *Merge) sink(i int) {
+	for queue := m.queue; i+1 < len(queue); i++ {
+		a, b := queue[i], queue[i+1]
+		if order := bytes.Compare(a.entry.Key, b.entry.Key) * int(m.dir); order < 0 || order == 0 && a.age < b.age {
+			return
+		}
+		queue[i], queue[i+1] = b, a
+	}
+}

@@ -1,0 +1,116 @@
+package memtable
+
+import (
+	"bytes"
+	"slices"
+	"sync"
+
+	"github.com/google/btree"
+
+	"github.com/winnow/winnow/kv"
+)
+
+const leafKeys = 64
+
+// A leaf holds the newest records of a stretch of keys, in order. It is
+// replaced rather than changed, so a cursor can walk one without the lock.
+type leaf struct {
+	start []byte // the stretch ends where the next leaf's starts
+	refs  []ref
+}
+
+// order is the B-tree of a memtable's keys.
+type order struct {
+	records *arena
+
+	mu     sync.Mutex
+	leaves *btree.BTreeG[leaf]
+	done   ref // the last record that the tree has taken in
+	gaps   []gap
+}
+
+func (o *order) init(records *arena) {
+	o.records = records
+	o.leaves = btree.NewG(16, func(a, b leaf) bool { return bytes.Compare(a.start, b.start) < 0 })
+	o.leaves.ReplaceOrInsert(leaf{})
+}
+
+// catchUp takes in the records up to mark. Sorting them first, and then filling
+// each leaf once, is several times faster than inserting them one by one.
+func (o *order) catchUp(mark ref) {
+	if mark <= o.done {
+		return
+	}
+	var fresh []ref
+	o.records.each(o.done, mark, func(at ref, entry *kv.Entry) {
+		if entry.Kind != kv.DeleteRange {
+			fresh = append(fresh, at)
+		}
+		o.gaps = splitGaps(o.gaps, entry)
+	})
+	o.done = mark
+	for fresh = sortNewest(o.records, fresh); len(fresh) > 0; {
+		target, end := o.leafOf(o.records.key(fresh[0]))
+		n := len(fresh)
+		if end != nil {
+			n, _ = o.search(fresh, end)
+		}
+		o.refill(target, fresh[:n:n])
+		fresh = fresh[n:]
+	}
+}
+
+// refill replaces a leaf with one or more that hold fresh records too.
+func (o *order) refill(old leaf, fresh []ref) {
+	refs := fresh
+	if rest := old.refs; len(rest) > 0 {
+		refs = make([]ref, 0, len(rest)+len(fresh))
+		for _, at := range fresh {
+			n, overwrites := o.search(rest, o.records.key(at))
+			refs = append(append(refs, rest[:n]...), at)
+			if rest = rest[n:]; overwrites {
+				rest = rest[1:]
+			}
+		}
+		refs = append(refs, rest...)
+	}
+	for start, parts := old.start, (len(refs)+leafKeys-1)/leafKeys; parts > 0; parts-- {
+		n := len(refs) / parts
+		o.leaves.ReplaceOrInsert(leaf{start, refs[:n]})
+		if refs = refs[n:]; parts > 1 {
+			start = o.records.key(refs[0])
+		}
+	}
+}
+
+// search returns the place of the first of refs whose key is not below key.
+func (o *order) search(refs []ref, key []byte) (place int, equal bool) {
+	return slices.BinarySearchFunc(refs, key, func(at ref, key []byte) int { return bytes.Compare(o.records.key(at), key) })
+}
+
+// leafOf returns the leaf whose stretch holds key, and the end of that stretch.
+func (o *order) leafOf(key []byte) (found leaf, end []byte) {
+	o.leaves.DescendLessOrEqual(leaf{start: key}, func(l leaf) bool {
+		found = l
+		return false
+	})
+	o.leaves.AscendGreaterOrEqual(leaf{start: key}, func(l leaf) bool {
+		if !bytes.Equal(l.start, key) {
+			end = l.start
+		}
+		return end == nil
+	})
+	return found, end
+}
+
+// leafBefore returns the leaf whose stretch holds the keys just below end.
+func (o *order) leafBefore(end []byte) leaf {
+	found, _ := o.leaves.Max()
+	if len(end) > 0 {
+		o.leaves.DescendLessOrEqual(leaf{start: end}, func(l leaf) bool {
+			found = l
+			return bytes.Equal(l.start, end)
+		})
+	}
+	return found
+}

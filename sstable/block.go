@@ -1,0 +1,171 @@
+package sstable
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/golang/snappy"
+
+	"github.com/winnow/winnow/kv"
+)
+
+// A block is two sections. The first holds its keys, each as the part that
+// differs from the key before; the second holds its values, end to end. So Has,
+// a false positive and a scan of keys decompress nothing.
+
+// blockBytes is where a block ends. Small blocks make a read cheap enough to
+// need no block cache; larger ones compress better.
+const blockBytes = 2 << 10
+
+// No block may be larger than this, which bounds the memory that decoding one takes.
+const (
+	maxKeysSection   = 16 << 10 // up to its last key's suffix
+	maxValuesSection = kv.MaxValueBytes + 64<<10
+)
+
+// An entry's tag is its value's length, then one of these in tagBits.
+const (
+	tagPut = iota
+	tagExpiring
+	tagTombstone
+
+	tagBits = 2
+)
+
+// A values section starts with one of these.
+const (
+	codecNone = iota
+	codecSnappy
+)
+
+type blockBuilder struct {
+	keys, values []byte
+	expiry       kv.Time // the last one; the next is stored as a difference
+}
+
+func (b *blockBuilder) size() int { return len(b.keys) + len(b.values) }
+
+func (b *blockBuilder) reset() { *b = blockBuilder{keys: b.keys[:0], values: b.values[:0]} }
+
+// add adds an entry whose key shares so many bytes with the one before.
+func (b *blockBuilder) add(entry *kv.Entry, shared int, value []byte) {
+	tag := uint64(len(value)) << tagBits
+	if entry.Kind == kv.Delete {
+		tag = tagTombstone
+	} else if entry.Expiry != kv.Never {
+		tag |= tagExpiring
+	}
+	keys := binary.AppendUvarint(b.keys, uint64(shared))
+	keys = binary.AppendUvarint(keys, uint64(len(entry.Key)-shared))
+	keys = binary.AppendUvarint(keys, tag)
+	if tag&tagExpiring != 0 {
+		keys = binary.AppendVarint(keys, int64(entry.Expiry-b.expiry))
+		b.expiry = entry.Expiry
+	}
+	b.keys = append(keys, entry.Key[shared:]...)
+	b.values = append(b.values, value...)
+}
+
+// appendValues appends a values section, compressed if that saves an eighth.
+func appendValues(dst, values []byte, compress bool) []byte {
+	if compress {
+		dst = slices.Grow(dst, 1+snappy.MaxEncodedLen(len(values)))
+		if n := len(snappy.Encode(dst[len(dst)+1:cap(dst)], values)); n <= len(values)-len(values)/8 {
+			return append(dst, codecSnappy)[:len(dst)+1+n]
+		}
+	}
+	return append(append(dst, codecNone), values...)
+}
+
+// decodeValues returns the values of a section, from the section itself or from *buf.
+func decodeValues(section []byte, buf *[]byte) (values []byte, ok bool) {
+	if len(section) == 0 || section[0] > codecSnappy {
+		return nil, false
+	}
+	if section[0] == codecNone {
+		return section[1:], true
+	}
+	// Snappy's densest form is 64 bytes from 3, so a greater length is false.
+	n, err := snappy.DecodedLen(section[1:])
+	if err != nil || n/22 > len(section) {
+		return nil, false
+	}
+	values, err = snappy.Decode(resize(buf, n), section[1:])
+	return values, err == nil
+}
+
+// resize makes *buf n bytes long, without keeping its contents.
+func resize(buf *[]byte, n int) []byte {
+	if cap(*buf) < n {
+		*buf = make([]byte, n, n+min(n, blockBytes))
+	}
+	*buf = (*buf)[:n]
+	return *buf
+}
+
+// A keyScanner steps through a keys section.
+type keyScanner struct {
+	keys []byte
+	at   int // past len(keys) if the section is malformed
+
+	// The current entry. Its key is shared bytes of the last, then keys[suffix:at].
+	shared, suffix       int
+	tag                  uint64
+	lastExpiry           kv.Time
+	valueStart, valueEnd uint64
+}
+
+func (s *keyScanner) next() bool {
+	keys, at := s.keys, s.at
+	if at >= len(keys) {
+		return false
+	}
+	shared, at := kv.Uvarint(keys, at)
+	length, at := kv.Uvarint(keys, at)
+	tag, at := kv.Uvarint(keys, at)
+	if tag&tagExpiring != 0 {
+		var zigzag uint64
+		zigzag, at = kv.Uvarint(keys, at)
+		s.lastExpiry += kv.Time(zigzag>>1) ^ -kv.Time(zigzag&1)
+	}
+	if shared > kv.MaxKeyBytes || length > kv.MaxKeyBytes || tag>>tagBits > kv.MaxValueBytes {
+		s.at = len(keys) + 1
+		return false
+	}
+	s.shared, s.suffix, s.at, s.tag = int(shared), at, at+int(length), tag
+	s.valueStart, s.valueEnd = s.valueEnd, s.valueEnd+tag>>tagBits
+	return s.at <= len(keys)
+}
+
+func (s *keyScanner) malformed() bool { return s.at > len(s.keys) }
+
+// describe sets entry's kind and expiry from the current entry.
+func (s *keyScanner) describe(entry *kv.Entry) {
+	entry.Kind, entry.Expiry = kv.Put, kv.Never
+	if s.tag&tagTombstone != 0 {
+		entry.Kind = kv.Delete
+	} else if s.tag&tagExpiring != 0 {
+		entry.Expiry = s.lastExpiry
+	}
+}
+
+// seek stops at the first entry that is not below key, and reports whether it
+// is key. It rebuilds no key, and compares few: an entry that shares more with
+// the last than key did is below key as the last was.
+func (s *keyScanner) seek(key []byte) bool {
+	for matched := 0; s.next() && s.shared >= matched; {
+		if s.shared > matched {
+			continue
+		}
+		suffix, rest := s.keys[s.suffix:s.at], key[matched:]
+		n := kv.SharedPrefix(suffix, rest)
+		if n == len(rest) {
+			return n == len(suffix)
+		}
+		if n < len(suffix) && suffix[n] > rest[n] {
+			break
+		}
+		matched += n
+	}
+	return false
+}

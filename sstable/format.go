@@ -1,0 +1,158 @@
+// Package sstable writes and reads immutable sorted tables, and joins them
+// into runs.
+//
+// A table is data blocks, a Bloom filter block, an index, its properties and a
+// footer. Every part is checksummed, and checked each time it is read from the
+// file. docs/formats.md gives the bytes.
+package sstable
+
+import (
+	"encoding/binary"
+	"math"
+
+	"github.com/winnow/winnow/bloom"
+	"github.com/winnow/winnow/kv"
+)
+
+var format = kv.Format{Magic: "WinnowST", Version: 1}
+
+const (
+	// footerBytes is the table's number, the offset of its properties, their
+	// checksum, and the stamp.
+	footerBytes = 8 + 4 + kv.ChecksumBytes + kv.StampBytes
+	// maxTableBytes lets offsets be 32 bits.
+	maxTableBytes = math.MaxUint32
+
+	// The filter is checksummed in pages, so that one line can be read from
+	// the file and trusted when there is no memory for the whole.
+	filterPageLines = 16
+	filterPageBytes = filterPageLines*bloom.LineBytes + kv.ChecksumBytes
+)
+
+// Properties say what a table holds.
+type Properties struct {
+	// Bounds hold every entry and deleted range.
+	Bounds kv.Range
+	// Deleted ranges hide older runs, never the table's own entries.
+	Deleted kv.Ranges
+	// Epoch orders tables that overlap: the greater is newer. Only a repair
+	// without the manifest needs it.
+	Epoch uint64
+
+	Entries, Tombstones int64
+	// Expiring counts the entries that have an expiry, which is from MinExpiry
+	// to MaxExpiry.
+	Expiring             int64
+	MinExpiry, MaxExpiry kv.Time
+
+	// FilterLines is 0 in a table without a filter.
+	FilterLines, LinesPerKey int
+	Blocks                   int
+}
+
+func (p *Properties) count(entry *kv.Entry) {
+	p.Entries++
+	if entry.Kind == kv.Delete {
+		p.Tombstones++
+	} else if entry.Expiry != kv.Never {
+		if p.Expiring++; p.Expiring == 1 || entry.Expiry < p.MinExpiry {
+			p.MinExpiry = entry.Expiry
+		}
+		p.MaxExpiry = max(p.MaxExpiry, entry.Expiry)
+	}
+}
+
+// FilterBytes returns the size of the filter's bits.
+func (p *Properties) FilterBytes() int64 { return int64(p.FilterLines) * bloom.LineBytes }
+
+// PredictedRate returns the share of absent keys within Bounds that cost a block read.
+func (p *Properties) PredictedRate() float64 {
+	switch {
+	case p.Entries == 0:
+		return 0
+	case p.FilterLines == 0:
+		return 1
+	}
+	return bloom.Rate(float64(8*p.FilterBytes())/float64(p.Entries), p.LinesPerKey)
+}
+
+// meta is the section that the footer points at.
+type meta struct {
+	Properties
+	filterOffset int64 // which is also where the data blocks end
+	// top finds a key's partition of the index. Partition i lies from
+	// partitions[i] to partitions[i+1].
+	top        directory
+	partitions offsets
+}
+
+func (m *meta) append(dst []byte) []byte {
+	dst = kv.AppendRange(dst, m.Bounds)
+	dst = kv.AppendNumbers(dst, int64(m.Epoch), m.Entries, m.Tombstones, m.Expiring, int64(m.MinExpiry), int64(m.MaxExpiry),
+		int64(m.FilterLines), int64(m.LinesPerKey), int64(m.Blocks), m.filterOffset, int64(len(m.Deleted)))
+	for _, r := range m.Deleted {
+		dst = kv.AppendRange(dst, r)
+	}
+	return kv.AppendBytes(kv.AppendBytes(dst, m.top), m.partitions)
+}
+
+// decode reads the section found at offset, and reports whether its parts fit
+// together and inside the file.
+func (m *meta) decode(data []byte, offset int64) bool {
+	f := kv.Fields{Data: data}
+	m.Bounds = f.Range()
+	m.Epoch = uint64(f.Number(math.MaxInt64))
+	m.Entries = f.Number(offset)
+	m.Tombstones = f.Number(m.Entries)
+	m.Expiring = f.Number(m.Entries)
+	m.MinExpiry = kv.Time(f.Number(int64(kv.MaxTime)))
+	m.MaxExpiry = kv.Time(f.Number(int64(kv.MaxTime)))
+	m.FilterLines = int(f.Number(offset / bloom.LineBytes))
+	m.LinesPerKey = int(f.Number(bloom.MaxLinesPerKey))
+	m.Blocks = int(f.Number(min(m.Entries, math.MaxInt32-partitionBlocks)))
+	m.filterOffset = f.Number(offset)
+	for range f.Count() {
+		r := f.Range()
+		if r.Empty() || !m.Bounds.Intersect(r).Equal(r) || len(m.Deleted) > 0 && kv.Before(r.Start, m.Deleted[len(m.Deleted)-1].End) {
+			return false
+		}
+		m.Deleted = append(m.Deleted, r)
+	}
+	m.top, m.partitions = f.Bytes(), f.Bytes()
+	n := (m.Blocks + partitionBlocks - 1) / partitionBlocks
+	return f.Done() && !m.Bounds.Empty() && (m.FilterLines == 0) == (m.LinesPerKey == 0) &&
+		m.top.valid(max(n, 1)) && m.partitions.valid(n+1, offset) &&
+		m.partitions.at(0) == m.filterOffset+filterFileBytes(m.FilterLines) && m.partitions.at(n) == offset
+}
+
+// filterFileBytes returns the size in the file of so many lines, from a page's start.
+func filterFileBytes(lines int) int64 {
+	pages := (lines + filterPageLines - 1) / filterPageLines
+	return int64(lines)*bloom.LineBytes + int64(pages)*kv.ChecksumBytes
+}
+
+// seed starts the checksum of the section at offset in a table.
+func seed(number uint64, offset int64) uint32 { return uint32(number)*0x9e3779b1 + uint32(offset) }
+
+// offsets is a list of 32-bit numbers in stored form.
+type offsets []byte
+
+func (o offsets) at(i int) int64 { return int64(binary.LittleEndian.Uint32(o[4*i:])) }
+
+func (o offsets) append(offset int64) offsets {
+	return binary.LittleEndian.AppendUint32(o, uint32(offset))
+}
+
+// valid reports whether there are n offsets, which never fall or pass limit.
+func (o offsets) valid(n int, limit int64) bool {
+	if len(o) != 4*n {
+		return false
+	}
+	for i := n - 1; i >= 0; i-- {
+		if o.at(i) > limit {
+			return false
+		}
+		limit = o.at(i)
+	}
+	return true
+}

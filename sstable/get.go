@@ -1,0 +1,78 @@
+package sstable
+
+import "github.com/winnow/winnow/kv"
+
+// maxEagerBytes is the largest block whose values are read along with its
+// keys, before they are known to be wanted.
+const maxEagerBytes = 16 << 10
+
+// Scratch holds the buffers of one reader. The zero value is ready.
+type Scratch struct {
+	partition, block, values []byte
+
+	// Block and Extent say what the last Get read.
+	Block  int
+	Extent Extent
+}
+
+// Get reads the one block that could hold key, which is within Bounds, in a
+// table that has entries. If key is there it sets entry's kind and expiry, and
+// if asked its value, which is good until scratch is next used.
+func (t *Table) Get(key []byte, wantValue bool, scratch *Scratch, entry *kv.Entry) (bool, error) {
+	block, partition, err := t.findBlock(key, &scratch.partition)
+	if err != nil {
+		return false, err
+	}
+	extent := partition.extent(block)
+	scratch.Block, scratch.Extent = block, extent
+
+	end := extent.Values
+	if wantValue && extent.End-extent.Keys <= maxEagerBytes {
+		end = extent.End
+	}
+	data, err := t.read(&scratch.block, extent.Keys, end)
+	if err != nil {
+		return false, err
+	}
+	keys, err := t.unseal(data[:extent.Values-extent.Keys], extent.Keys, "a block of keys")
+	if err != nil {
+		return false, err
+	}
+	scanner := keyScanner{keys: keys}
+	if !scanner.seek(key) {
+		if scanner.malformed() {
+			return false, t.corrupt(extent.Keys, "a block of keys is malformed")
+		}
+		return false, nil
+	}
+	scanner.describe(entry)
+	if entry.Value = nil; !wantValue || scanner.valueStart == scanner.valueEnd {
+		return true, nil
+	}
+
+	sealed := data[extent.Values-extent.Keys:]
+	if end != extent.End {
+		if sealed, err = t.read(&scratch.block, extent.Values, extent.End); err != nil {
+			return false, err
+		}
+	}
+	section, err := t.unseal(sealed, extent.Values, "a block of values")
+	if err != nil {
+		return false, err
+	}
+	values, err := t.values(section, extent, scanner.valueEnd, &scratch.values)
+	if err != nil {
+		return false, err
+	}
+	entry.Value = values[scanner.valueStart:scanner.valueEnd]
+	return true, nil
+}
+
+// values decodes a values section, which must hold at least need bytes.
+func (t *Table) values(section []byte, extent Extent, need uint64, buf *[]byte) ([]byte, error) {
+	values, ok := decodeValues(section, buf)
+	if !ok || uint64(len(values)) < need {
+		return nil, t.corrupt(extent.Values, "a block of values is malformed")
+	}
+	return values, nil
+}

@@ -1,0 +1,106 @@
+package sstable
+
+import "github.com/winnow/winnow/kv"
+
+// partitionBlocks is how many blocks one partition of the index covers.
+// Partitions let a lookup read one piece of an index that is not in memory,
+// and each skips the long prefix that its own keys share.
+const partitionBlocks = 64
+
+// A partition is the offsets of its blocks' sections, and a directory of them.
+type partition struct {
+	sections offsets
+	blocks   directory
+}
+
+// An Extent says where a block's sections are. The values end at End.
+type Extent struct{ Keys, Values, End int64 }
+
+func (p partition) extent(block int) Extent {
+	i := 2 * (block % partitionBlocks)
+	return Extent{p.sections.at(i), p.sections.at(i + 1), p.sections.at(i + 2)}
+}
+
+func (t *Table) blocksIn(partition int) int {
+	return min(t.Blocks-partition*partitionBlocks, partitionBlocks)
+}
+
+func (t *Table) splitPartition(i int, data []byte) partition {
+	n := min(8*t.blocksIn(i)+4, len(data))
+	return partition{data[:n], data[n:]}
+}
+
+// checkPartition checks partition i as read from the file.
+func (t *Table) checkPartition(i int, sealed []byte) (partition, error) {
+	data, err := t.unseal(sealed, t.partitions.at(i), "a partition of the index")
+	if err != nil {
+		return partition{}, err
+	}
+	p := t.splitPartition(i, data)
+	if n := t.blocksIn(i); !p.sections.valid(2*n+1, t.filterOffset) || !p.blocks.valid(n) {
+		return partition{}, t.corrupt(t.partitions.at(i), "a partition of the index is malformed")
+	}
+	return p, nil
+}
+
+// partition returns partition i from memory, or else reads it into *buf.
+func (t *Table) partition(i int, buf *[]byte) (partition, error) {
+	index := t.index.Load()
+	if index == nil && t.keepIndex.CompareAndSwap(true, false) {
+		index = t.loadIndex()
+	}
+	if index == nil {
+		return t.readPartition(i, buf)
+	}
+	base := t.partitions.at(0)
+	return t.splitPartition(i, (*index)[t.partitions.at(i)-base:t.partitions.at(i+1)-base-kv.ChecksumBytes]), nil
+}
+
+func (t *Table) readPartition(i int, buf *[]byte) (partition, error) {
+	sealed, err := t.read(buf, t.partitions.at(i), t.partitions.at(i+1))
+	if err != nil {
+		return partition{}, err
+	}
+	return t.checkPartition(i, sealed)
+}
+
+// loadIndex brings the whole index into memory. If it cannot, lookups go on
+// reading their own partitions, and only those that meet the fault report it.
+func (t *Table) loadIndex() *[]byte {
+	base := t.partitions.at(0)
+	index, err := t.read(new([]byte), base, base+t.IndexBytes())
+	for i := 0; err == nil && i*partitionBlocks < t.Blocks; i++ {
+		_, err = t.checkPartition(i, index[t.partitions.at(i)-base:t.partitions.at(i+1)-base])
+	}
+	if err != nil {
+		return nil
+	}
+	t.index.Store(&index)
+	return &index
+}
+
+// KeepIndex lets the index into memory when it is first needed, or lets go of it.
+func (t *Table) KeepIndex(keep bool) {
+	if t.keepIndex.Store(keep); !keep {
+		t.index.Store(nil)
+	}
+}
+
+// findBlock returns the block that would hold key, which is within Bounds.
+func (t *Table) findBlock(key []byte, buf *[]byte) (int, partition, error) {
+	i := t.top.find(key)
+	p, err := t.partition(i, buf)
+	if err != nil {
+		return 0, p, err
+	}
+	return i*partitionBlocks + p.blocks.find(key), p, nil
+}
+
+// Extent returns where a block is.
+func (t *Table) Extent(block int, scratch *Scratch) (Extent, error) {
+	p, err := t.partition(block/partitionBlocks, &scratch.partition)
+	if err != nil {
+		return Extent{}, err
+	}
+	return p.extent(block), nil
+}

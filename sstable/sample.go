@@ -1,0 +1,57 @@
+package sstable
+
+import (
+	"bytes"
+	"math/rand/v2"
+	"sort"
+
+	"github.com/winnow/winnow/kv"
+)
+
+// A Sample is an entry, without its value, that stands for Bytes of its run.
+type Sample struct {
+	kv.Entry
+	Bytes int64
+}
+
+// Sample picks n entries from across the run, each with odds in proportion to
+// the space it takes. The same run gives the same samples.
+func (r *Run) Sample(n int) ([]Sample, error) {
+	var dataBytes int64
+	for _, t := range r.Tables {
+		dataBytes += t.filterOffset
+	}
+	var cursor Cursor
+	cursor.reset(r)
+	// Even spacing alone could fall in step with a pattern in the keys.
+	random := rand.New(rand.NewPCG(r.Tables[0].Number, 0))
+	var samples []Sample
+	table, passed := 0, int64(0)
+	for i := 0; i < n && dataBytes > 0; i++ {
+		offset := (int64(i)*dataBytes + random.Int64N(dataBytes)) / int64(n)
+		for ; offset >= passed+r.Tables[table].filterOffset; table++ {
+			passed += r.Tables[table].filterOffset
+		}
+		cursor.enterTable(table)
+		entry := cursor.seekOffset(offset-passed, random)
+		if entry == nil {
+			return nil, cursor.err
+		}
+		samples = append(samples, Sample{kv.Entry{Key: bytes.Clone(entry.Key), Expiry: entry.Expiry, Kind: entry.Kind}, r.Bytes / int64(n)})
+	}
+	return samples, nil
+}
+
+// seekOffset goes to a random entry of the current table's block at offset.
+func (c *Cursor) seekOffset(offset int64, random *rand.Rand) *kv.Entry {
+	block := sort.Search(c.table.Blocks-1, func(block int) bool {
+		return !c.loadPartition(block/partitionBlocks) || c.partition.extent(block).End > offset
+	})
+	if c.dir, c.readAhead = kv.Forward, 0; !c.loadPartition(block/partitionBlocks) || !c.loadBlock(block) {
+		return nil
+	}
+	sizeTo := func(place int) int { return place + int(c.slots[place].keyEnd+c.slots[place].valueEnd) }
+	target := random.IntN(sizeTo(len(c.slots) - 1))
+	c.place = sort.Search(len(c.slots), func(place int) bool { return sizeTo(place) > target }) - 1
+	return c.Step()
+}

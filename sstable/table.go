@@ -1,0 +1,150 @@
+package sstable
+
+import (
+	"encoding/binary"
+	"errors"
+	"io"
+	"io/fs"
+	"math"
+	"sync"
+	"sync/atomic"
+
+	"github.com/winnow/winnow/bloom"
+	"github.com/winnow/winnow/kv"
+	"github.com/winnow/winnow/vfs"
+)
+
+// A Table is an open table. It is safe for concurrent use, Close included.
+type Table struct {
+	filter atomic.Pointer[bloom.Array] // passAll unless the filter is in memory
+	meta
+
+	Name   string
+	Number uint64
+	Size   int64
+
+	metaBytes int64
+	keepIndex atomic.Bool
+	index     atomic.Pointer[[]byte] // all partitions, already checked
+
+	_ [64]byte // reads write to the lock; misses should not feel that
+
+	mu   sync.RWMutex // held to read, so that Close waits before it unmaps
+	file vfs.Reader   // nil once closed
+}
+
+// Open opens a table and reads its properties. Its filter and index stay in
+// the file until LoadFilter and KeepIndex say otherwise.
+func Open(fsys vfs.FS, name string) (*Table, error) {
+	file, err := fsys.Open(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, kv.Corruptf(name, 0, "the table is missing")
+	} else if err != nil {
+		return nil, err
+	}
+	t := &Table{Name: name, Size: file.Size(), file: file}
+	t.DropFilter()
+	if err := t.readMeta(); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return t, nil
+}
+
+func (t *Table) readMeta() error {
+	footerOffset := max(t.Size-footerBytes, 0)
+	footer, err := t.read(new([]byte), footerOffset, footerOffset+footerBytes)
+	if err != nil {
+		return err
+	}
+	footer, stamp := footer[:footerBytes-kv.StampBytes], footer[footerBytes-kv.StampBytes:]
+	if err := format.CheckStamp(stamp, t.Name, t.Size-kv.StampBytes); err != nil {
+		return err
+	}
+	footer, ok := kv.Unseal(footer, 0)
+	if !ok {
+		return t.corrupt(footerOffset, "the footer fails its checksum")
+	}
+	t.Number = binary.LittleEndian.Uint64(footer)
+	offset := offsets(footer[8:]).at(0)
+	data, err := t.readSection(new([]byte), offset, footerOffset, "the properties section")
+	if err != nil {
+		return err
+	}
+	if t.metaBytes = int64(len(data)); !t.decode(data, offset) {
+		return t.corrupt(offset, "the properties section is malformed")
+	}
+	return nil
+}
+
+// Close waits for reads in flight. Later ones fail with kv.ErrClosed.
+func (t *Table) Close() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	file := t.file
+	if t.file = nil; file == nil {
+		return nil
+	}
+	return file.Close()
+}
+
+// read reads the file from start up to end into *buf.
+func (t *Table) read(buf *[]byte, start, end int64) ([]byte, error) {
+	if start > end || end > t.Size || end-start > math.MaxInt-blockBytes {
+		return nil, t.corrupt(min(start, t.Size), "a section lies outside the file")
+	}
+	data := resize(buf, int(end-start))
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	if t.file == nil {
+		return nil, kv.ErrClosed
+	}
+	switch n, err := t.file.ReadAt(data, start); {
+	case n == len(data):
+		return data, nil
+	case errors.Is(err, io.EOF), errors.Is(err, fs.ErrNotExist):
+		return nil, t.corrupt(start+int64(n), "the table has been cut short or removed")
+	default:
+		return nil, err
+	}
+}
+
+func (t *Table) readSection(buf *[]byte, start, end int64, what string) ([]byte, error) {
+	sealed, err := t.read(buf, start, end)
+	if err != nil {
+		return nil, err
+	}
+	return t.unseal(sealed, start, what)
+}
+
+// unseal checks a section that was read from offset.
+func (t *Table) unseal(sealed []byte, offset int64, what string) ([]byte, error) {
+	data, ok := kv.Unseal(sealed, seed(t.Number, offset))
+	if !ok {
+		return nil, t.corrupt(offset, what+" fails its checksum")
+	}
+	return data, nil
+}
+
+func (t *Table) corrupt(offset int64, cause string) error {
+	return &kv.CorruptError{File: t.Name, Offset: offset, Err: errors.New(cause)}
+}
+
+// IndexBytes returns what KeepIndex comes to hold.
+func (t *Table) IndexBytes() int64 {
+	return t.partitions.at(len(t.partitions)/4-1) - t.partitions.at(0)
+}
+
+// FixedBytes returns the memory that the table needs to be read at all.
+func (t *Table) FixedBytes() int64 { return t.metaBytes }
+
+// MemoryBytes returns the memory that the table holds now.
+func (t *Table) MemoryBytes() int64 {
+	n := t.metaBytes
+	if t.filter.Load() != &passAll {
+		n += t.FilterBytes()
+	}
+	if t.index.Load() != nil {
+		n += t.IndexBytes()
+	}
+	return n
+}

@@ -1,0 +1,186 @@
+package sstable
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"io"
+	"math"
+
+	"github.com/winnow/winnow/bloom"
+	"github.com/winnow/winnow/kv"
+)
+
+// writeBytes is how much is gathered for one write to the file.
+const writeBytes = 256 << 10
+
+// WriterOptions say how to write a table.
+type WriterOptions struct {
+	Number, Epoch uint64
+	BitsPerKey    float64 // 0: no filter
+	Compress      bool
+}
+
+// A Writer writes tables, one after another, reusing its buffers. Start begins
+// each. Errors in writing are kept for Finish to return.
+type Writer struct {
+	file    io.Writer
+	options WriterOptions
+	meta    meta
+	err     error
+
+	written int64
+	pending []byte // follows what is written
+	block   blockBuilder
+	lastKey []byte
+	hashes  []uint64
+
+	// For each block, where its sections start, and a key at which it starts.
+	sections  offsets
+	starts    []byte
+	startEnds []int
+}
+
+// Start begins a table.
+func (w *Writer) Start(file io.Writer, options WriterOptions) {
+	w.block.reset()
+	*w = Writer{
+		file: file, options: options, pending: w.pending[:0], block: w.block, lastKey: w.lastKey[:0],
+		hashes: w.hashes[:0], sections: w.sections[:0], starts: w.starts[:0], startEnds: w.startEnds[:0],
+	}
+	w.meta.Epoch = options.Epoch
+}
+
+// Size returns about how large the data blocks are so far.
+func (w *Writer) Size() int64 { return w.offset() + int64(w.block.size()) }
+
+// Entries returns how many entries have been added.
+func (w *Writer) Entries() int64 { return w.meta.Entries }
+
+// Err returns the first error so far.
+func (w *Writer) Err() error { return w.err }
+
+func (w *Writer) offset() int64 { return w.written + int64(len(w.pending)) }
+
+// Add adds a Put with its value, or a Delete with none. Keys must ascend.
+func (w *Writer) Add(entry *kv.Entry, value []byte) {
+	key, m := entry.Key, &w.meta
+	shared := kv.SharedPrefix(w.lastKey, key)
+	if m.Entries == 0 {
+		m.Bounds.Start = bytes.Clone(key)
+	} else if shared == len(key) || shared < len(w.lastKey) && key[shared] < w.lastKey[shared] {
+		w.err = errors.New("sstable: keys were added out of order")
+		return
+	}
+	// A large value gets a block of its own, so that its neighbours stay cheap to read.
+	if w.block.size() >= blockBytes || len(value) >= blockBytes {
+		w.endBlock()
+	}
+	w.lastKey = append(w.lastKey[:shared], key[shared:]...)
+	if len(w.block.keys) == 0 {
+		// One byte more than it shares is enough to tell the block from the last.
+		w.starts = append(w.starts, key[:min(shared+1, len(key))]...)
+		w.startEnds = append(w.startEnds, len(w.starts))
+		shared = 0
+	}
+	w.block.add(entry, shared, value)
+	if w.options.BitsPerKey > 0 {
+		w.hashes = append(w.hashes, bloom.Hash(key))
+	}
+	m.count(entry)
+}
+
+func (w *Writer) endBlock() {
+	if len(w.block.keys) == 0 {
+		return
+	}
+	w.sections = w.sections.append(w.offset())
+	w.section(append(w.pending, w.block.keys...))
+	w.sections = w.sections.append(w.offset())
+	if len(w.block.values) > 0 {
+		w.section(appendValues(w.pending, w.block.values, w.options.Compress))
+	}
+	w.meta.Blocks++
+	w.block.reset()
+}
+
+// section seals what extended adds to the pending bytes.
+func (w *Writer) section(extended []byte) {
+	w.pending = kv.Seal(extended, len(w.pending), seed(w.options.Number, w.offset()))
+	if len(w.pending) >= writeBytes {
+		w.flush()
+	}
+}
+
+func (w *Writer) flush() {
+	if w.err == nil && w.offset() > maxTableBytes {
+		w.err = errors.New("sstable: a table cannot pass 4 GiB")
+	}
+	if w.err == nil {
+		_, w.err = w.file.Write(w.pending)
+	}
+	w.written, w.pending = w.offset(), w.pending[:0]
+}
+
+// Finish ends a table that has an entry or a deleted range. The caller syncs it.
+func (w *Writer) Finish(deleted kv.Ranges) error {
+	m := &w.meta
+	w.endBlock()
+	m.Bounds.End = kv.Successor(w.lastKey)
+	if m.Deleted = deleted; len(deleted) > 0 {
+		span := deleted[0].Span(deleted[len(deleted)-1])
+		if m.Entries > 0 {
+			span = span.Span(m.Bounds)
+		}
+		m.Bounds = span
+	}
+	m.filterOffset = w.offset()
+	w.sections = w.sections.append(m.filterOffset)
+	w.writeFilter()
+	w.writeIndex()
+
+	metaOffset := w.offset()
+	w.section(m.append(w.pending))
+	footer := offsets(binary.LittleEndian.AppendUint64(nil, w.options.Number)).append(metaOffset)
+	w.pending = format.AppendStamp(append(w.pending, kv.Seal(footer, 0, 0)...))
+	w.flush()
+	return w.err
+}
+
+func (w *Writer) writeFilter() {
+	bits := w.options.BitsPerKey
+	if bits == 0 {
+		return
+	}
+	filter := bloom.MakeArray(int(math.Ceil(float64(len(w.hashes))*bits/bloom.LineBits)), bloom.BestLinesPerKey(bits))
+	filter.AddMany(w.hashes)
+	w.meta.FilterLines, w.meta.LinesPerKey = len(filter.Lines), filter.LinesPerKey
+	for lines := filter.Lines; len(lines) > 0; {
+		n := min(len(lines), filterPageLines)
+		w.section(bloom.AppendLines(w.pending, lines[:n]))
+		lines = lines[n:]
+	}
+}
+
+func (w *Writer) writeIndex() {
+	m := &w.meta
+	// Block i holds the keys from edges[i] up to edges[i+1].
+	edges := [][]byte{m.Bounds.Start}
+	for i := 1; i < m.Blocks; i++ {
+		edges = append(edges, w.starts[w.startEnds[i-1]:w.startEnds[i]])
+	}
+	edges = append(edges, m.Bounds.End)
+
+	var splits [][]byte
+	for first := 0; first < m.Blocks; first += partitionBlocks {
+		end := min(first+partitionBlocks, m.Blocks)
+		if first > 0 {
+			splits = append(splits, edges[first])
+		}
+		m.partitions = m.partitions.append(w.offset())
+		partition := append(w.pending, w.sections[8*first:8*end+4]...)
+		w.section(appendDirectory(partition, kv.Range{Start: edges[first], End: edges[end]}, edges[first+1:end]))
+	}
+	m.partitions = m.partitions.append(w.offset())
+	m.top = appendDirectory(nil, m.Bounds, splits)
+}

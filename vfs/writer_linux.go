@@ -1,0 +1,90 @@
+package vfs
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// linuxWriter reserves space with fallocate and syncs with fdatasync.
+//
+// An UnsyncedLog appends through a shared mapping of the reserved space. That
+// costs no system call, yet the bytes are the kernel's at once and so outlive
+// the process.
+type linuxWriter struct {
+	*os.File
+	use               Use
+	written, reserved int64
+	mapping           []byte // ends at reserved
+}
+
+func newWriter(file *os.File, use Use) Writer { return &linuxWriter{File: file, use: use} }
+
+func (w *linuxWriter) Write(data []byte) (int, error) {
+	if room := w.reserved - w.written; w.mapping != nil && int64(len(data)) <= room &&
+		copyGuarded(w.mapping[len(w.mapping)-int(room):], data) {
+		w.written += int64(len(data))
+		return len(data), nil
+	}
+	n, err := w.WriteAt(data, w.written)
+	w.written += int64(n)
+	return n, err
+}
+
+func (w *linuxWriter) Reserve(size int64) error {
+	if size <= w.reserved {
+		return nil
+	}
+	err := w.call("fallocate", func(fd int) error { return unix.Fallocate(fd, 0, w.reserved, size-w.reserved) })
+	if errors.Is(err, errors.ErrUnsupported) {
+		return nil
+	}
+	if err != nil {
+		// A failed fallocate may keep what it did get, which is all the disk had.
+		return errors.Join(err, w.Truncate(max(w.written, w.reserved)))
+	}
+	if err := w.unmap(); err != nil {
+		return err
+	}
+	w.reserved = size
+	if w.use == UnsyncedLog && w.overwritesInPlace() {
+		start := w.written &^ int64(os.Getpagesize()-1)
+		// Without a mapping, Write makes a system call.
+		w.mapping, _ = unix.Mmap(int(w.Fd()), start, int(size-start), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	}
+	return nil
+}
+
+// overwritesInPlace reports whether reserved space really is reserved. On a
+// filesystem that copies on write, a store to a mapping can still find the disk full.
+func (w *linuxWriter) overwritesInPlace() bool {
+	var stat unix.Statfs_t
+	return unix.Fstatfs(int(w.Fd()), &stat) == nil &&
+		(stat.Type == unix.EXT4_SUPER_MAGIC || stat.Type == unix.XFS_SUPER_MAGIC)
+}
+
+// Sync covers what was written through the mapping too: on Linux both are the
+// same pages.
+func (w *linuxWriter) Sync() error { return w.call("fdatasync", unix.Fdatasync) }
+
+func (w *linuxWriter) Close() error { return errors.Join(w.unmap(), w.File.Close()) }
+
+func (w *linuxWriter) unmap() error {
+	mapping := w.mapping
+	if w.mapping = nil; mapping == nil {
+		return nil
+	}
+	return unix.Munmap(mapping)
+}
+
+func (w *linuxWriter) call(op string, syscall func(fd int) error) error {
+	for {
+		if err := syscall(int(w.Fd())); err == nil {
+			return nil
+		} else if !errors.Is(err, unix.EINTR) {
+			return &fs.PathError{Op: op, Path: w.Name(), Err: err}
+		}
+	}
+}

@@ -1,0 +1,87 @@
+package winnow
+
+import (
+	"fmt"
+	"sync"
+
+	"github.com/winnow/winnow/kv"
+)
+
+// Put gives key a value.
+func (db *DB) Put(key, value []byte, opts ...PutOption) error {
+	return db.write(putEntry(key, value, opts))
+}
+
+// Delete removes key. It is no error if key is not there.
+func (db *DB) Delete(key []byte) error { return db.write(deleteEntry(key)) }
+
+// DeleteRange removes the keys of r, with one record however many they are. It
+// refuses a range with neither bound, so that an unset prefix cannot wipe the store.
+func (db *DB) DeleteRange(r Range) error { return db.write(deleteRangeEntry(r)) }
+
+// Clear removes every key.
+func (db *DB) Clear() error { return db.write(kv.Entry{Kind: kv.DeleteRange}, nil) }
+
+func (db *DB) write(entry kv.Entry, invalid error) error {
+	if err := db.admit(invalid); err != nil {
+		return err
+	}
+	_, err := db.writes.One(&entry, false)
+	return err
+}
+
+// admit returns why a write cannot be tried: the store's reason, or else its own.
+func (db *DB) admit(invalid error) error {
+	if err := db.writable(); err != nil {
+		return err
+	}
+	return invalid
+}
+
+// Apply writes a batch, all or nothing. It leaves b as it was.
+func (db *DB) Apply(b *Batch) error {
+	if b == nil {
+		b = new(Batch)
+	}
+	return db.apply(b, nil)
+}
+
+func (db *DB) apply(b *Batch, stored []bool) error {
+	if err := db.admit(b.err); err != nil {
+		return err
+	}
+	return db.writes.Many(b.entries, b.size, stored)
+}
+
+// PutIfAbsent gives key a value unless it has one, atomically against every
+// other write, and reports whether it did.
+func (db *DB) PutIfAbsent(key, value []byte, opts ...PutOption) (stored bool, err error) {
+	entry, err := putEntry(key, value, opts)
+	if err := db.admit(err); err != nil {
+		return false, err
+	}
+	return db.writes.One(&entry, true)
+}
+
+var batches = sync.Pool{New: func() any { return new(Batch) }}
+
+// PutManyIfAbsent is PutIfAbsent for many keys, as one atomic write. It sets
+// stored[i] to whether keys[i] was stored; of equal keys the first wins. If
+// values is nil, every value is empty.
+func (db *DB) PutManyIfAbsent(keys, values [][]byte, stored []bool, opts ...PutOption) error {
+	if len(stored) != len(keys) || values != nil && len(values) != len(keys) {
+		return db.admit(fmt.Errorf("winnow: %d keys, but %d values and room for %d answers", len(keys), len(values), len(stored)))
+	}
+	clear(stored)
+	b := batches.Get().(*Batch)
+	defer batches.Put(b)
+	b.Reset()
+	for i, key := range keys {
+		var value []byte
+		if values != nil {
+			value = values[i]
+		}
+		b.Put(key, value, opts...)
+	}
+	return db.apply(b, stored)
+}
