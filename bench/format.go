@@ -1,0 +1,164 @@
+package bench
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+)
+
+// A Title says in words what the Figure of that Name measures.
+type Title struct{ Name, Text string }
+
+// Titles lists every figure, in the order of a report.
+func Titles() []Title {
+	return []Title{
+		{"fresh-miss", "Miss after loading"},
+		{"fresh-miss-parallel", "Miss after loading, parallel"},
+		{"miss", "Miss after reopening"},
+		{"miss-parallel", "Miss after reopening, parallel"},
+		{"miss-beside-writer", "Miss beside a writer"},
+		{"miss-batch", "Miss in batches of 256"},
+		{"bare-probe", "One probe of one filter"},
+		{"miss-reads", "Block reads for each miss"},
+		{"mixed", "Misses and hits mixed"},
+		{"hit", "Hit, uniform"},
+		{"hit-hot", "Hit, 10,000 hot keys"},
+		{"hit-zipf", "Hit, Zipfian"},
+		{"hit-cold", "Hit, cold, 16 goroutines"},
+		{"put", "Unsynced Put"},
+		{"put-cpu", "Unsynced Put, CPU until settled"},
+		{"put-stall", "Longest stall in the load"},
+		{"settle", "Settling after the load"},
+		{"put-batch", "Unsynced Put, in batches"},
+		{"put-synced", "Synced Put"},
+		{"bare-sync", "Bare write and fdatasync"},
+		{"put-synced-32", "Synced Put, 32 writers"},
+		{"scan", "Full scan, for each entry"},
+		{"scan-backward", "Full scan, backward"},
+		{"seek", "Seek and 10 steps"},
+		{"overwrite", "Seek past an overwritten key"},
+		{"queue", "Queue: put, seek or delete"},
+		{"ycsb-a", "YCSB A"},
+		{"ycsb-b", "YCSB B"},
+		{"ycsb-c", "YCSB C"},
+		{"ycsb-d", "YCSB D"},
+		{"ycsb-e", "YCSB E"},
+		{"ycsb-f", "YCSB F"},
+		{"reopen", "Reopen and 1,000 misses"},
+		{"disk", "Disk"},
+		{"written", "Bytes written by the load"},
+		{"load-memory", "Peak memory in the load"},
+		{"memory", "Peak memory"},
+		{"mapped", "Peak mapped files"},
+	}
+}
+
+// Format writes a value in this unit to about three digits.
+func (u Unit) Format(value float64) string {
+	switch u {
+	case Bytes:
+		return humanize.Bytes(uint64(value))
+	case ReadsPerOp:
+		return fmt.Sprintf("%.2g", value)
+	}
+	switch {
+	case value < 100:
+		return fmt.Sprintf("%.1f ns", value)
+	case value < 1e4:
+		return humanize.Comma(int64(value+0.5)) + " ns"
+	}
+	scaled, prefix := humanize.ComputeSI(value / 1e9)
+	return fmt.Sprintf("%.4g %ss", scaled, prefix)
+}
+
+// String gives the median and, if there was more than one round, the spread.
+func (f *Figure) String() string {
+	if len(f.Rounds) < 2 {
+		return f.Unit.Format(f.Value)
+	}
+	return fmt.Sprintf("%s ±%.0f%%", f.Unit.Format(f.Value), 100*f.Spread())
+}
+
+// String sets the measured false positives beside the predicted, for misses.
+func (f *Filters) String() string {
+	return fmt.Sprintf("%.2g false positives each, %.2g predicted, at %.1f filter bits a key in %s",
+		f.FalsePositives, f.Predicted, f.BitsPerKey, describeLevels(f.Levels))
+}
+
+func describeLevels(levels []int64) string {
+	var sizes []string
+	for _, keys := range levels {
+		sizes = append(sizes, humanize.Comma(keys))
+	}
+	return fmt.Sprintf("%s of %s keys", english.Plural(len(levels), "level", ""), english.WordSeries(sizes, "and"))
+}
+
+func (m Machine) String() string {
+	return fmt.Sprintf("%d cores of %s, %s/%s, %s", m.Cores, cmp.Or(m.CPU, "an unnamed processor"), m.OS, m.Arch, m.Go)
+}
+
+// WriteTable prints each result's figures in full.
+func WriteTable(w io.Writer, results ...*Result) error {
+	var text bytes.Buffer
+	for _, r := range results {
+		fmt.Fprintf(&text, "%s: %v\nAn unsynced write %s.\n\n", r.Engine, r.Workload, cmp.Or(r.Durability, "has no stated durability"))
+		rows := []string{"\tmedian\tp50\tp99\tp99.9\tallocs\t"}
+		for _, title := range Titles() {
+			f := r.Figure(title.Name)
+			if f == nil {
+				continue
+			}
+			detail := "\t\t\t"
+			if l := f.Latency; l != nil {
+				detail = fmt.Sprintf("%s\t%s\t%s\t%.2f", Nanos.Format(float64(l.P50)), Nanos.Format(float64(l.P99)), Nanos.Format(float64(l.P999)), f.Allocs)
+			}
+			remarks := slices.DeleteFunc([]string{f.Way, f.Note}, func(s string) bool { return s == "" })
+			rows = append(rows, fmt.Sprintf("%s\t%v\t%s\t%s", title.Text, f, detail, strings.Join(remarks, "; ")))
+		}
+		text.WriteString(columns(rows))
+		if f := r.Figure("miss"); f != nil && f.Filters != nil {
+			fmt.Fprintf(&text, "\nMisses after reopening: %v.\n", f.Filters)
+		}
+		text.WriteByte('\n')
+	}
+	_, err := text.WriteTo(w)
+	return err
+}
+
+// columns aligns rows of tab-separated cells.
+func columns(rows []string) string {
+	var aligned, text strings.Builder
+	table := tabwriter.NewWriter(&aligned, 0, 0, 3, ' ', 0)
+	_, _ = io.WriteString(table, strings.Join(rows, "\n")+"\n") // a Builder cannot fail
+	_ = table.Flush()
+	for line := range strings.Lines(aligned.String()) {
+		text.WriteString(strings.TrimRight(line, " \n") + "\n")
+	}
+	return text.String()
+}
+
+// WriteBenchmarks prints results in Go's benchmark format, a line for each
+// round. Compare engines with "benchstat -col /engine".
+func WriteBenchmarks(w io.Writer, results ...*Result) error {
+	var text bytes.Buffer
+	for i, r := range results {
+		if m := r.Machine; i == 0 || m != results[i-1].Machine {
+			fmt.Fprintf(&text, "goos: %s\ngoarch: %s\ncpu: %s\n", m.OS, m.Arch, m.CPU)
+		}
+		for _, f := range r.Figures {
+			name := fmt.Sprintf("BenchmarkStore/figure=%s/workload=%s/keys=%d/engine=%s-%d", f.Name, r.Workload.Name, r.Workload.Keys, r.Engine, r.Machine.Cores)
+			for _, round := range f.Rounds {
+				fmt.Fprintf(&text, "%s\t%d\t%.6g %s\n", strings.ReplaceAll(name, " ", "_"), max(f.Ops/len(f.Rounds), 1), round, f.Unit)
+			}
+		}
+	}
+	_, err := text.WriteTo(w)
+	return err
+}

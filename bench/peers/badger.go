@@ -1,0 +1,177 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"github.com/dgraph-io/badger/v4"
+	"github.com/dgraph-io/badger/v4/options"
+
+	"github.com/winnow/winnow/bench"
+)
+
+// badgerDriver returns Badger with Snappy and a block cache, or with neither,
+// when it reads its mapped tables in place.
+func badgerDriver(name string, compressed bool) bench.Driver {
+	return bench.Driver{
+		Name:       name,
+		Durability: survivesKill,
+		Ways:       []string{"direct", "kept transaction"},
+		Open: func(setup bench.Setup) (bench.Engine, error) {
+			opts := badger.DefaultOptions(setup.Dir).
+				WithSyncWrites(setup.Sync).
+				WithMemTableSize(memtableBytes).
+				WithBaseTableSize(tableBytes).
+				WithBaseLevelSize(firstLevelBytes).
+				WithBloomFalsePositive(1.02 / (1 << filterBitsPerKey)). // it gives a key -log2(rate) bits, rounded up
+				WithBlockCacheSize(setup.CacheBytes).
+				WithMetricsEnabled(false).
+				WithDetectConflicts(false).
+				WithLoggingLevel(badger.ERROR)
+			if !compressed {
+				opts = opts.WithCompression(options.None).WithBlockCacheSize(0)
+			}
+			db, err := badger.Open(opts)
+			if err != nil {
+				return nil, err
+			}
+			return withExpiry(badgerEngine{db}, setup), nil
+		},
+	}
+}
+
+type badgerEngine struct{ db *badger.DB }
+
+func (e badgerEngine) Close() error { return e.db.Close() }
+
+func (e badgerEngine) Put(key, value []byte) error {
+	return e.db.Update(func(txn *badger.Txn) error { return txn.Set(key, value) })
+}
+
+func (e badgerEngine) Delete(key []byte) error {
+	return e.db.Update(func(txn *badger.Txn) error { return txn.Delete(key) })
+}
+
+func (e badgerEngine) PutBatch(keys, values [][]byte) error {
+	return e.batch(len(keys), func(b *badger.WriteBatch, i int) error { return b.Set(keys[i], values[i]) })
+}
+
+func (e badgerEngine) deleteBatch(keys [][]byte) error {
+	return e.batch(len(keys), func(b *badger.WriteBatch, i int) error { return b.Delete(keys[i]) })
+}
+
+func (e badgerEngine) batch(n int, add func(*badger.WriteBatch, int) error) error {
+	batch := e.db.NewWriteBatch()
+	defer batch.Cancel()
+	for i := range n {
+		if err := add(batch, i); err != nil {
+			return err
+		}
+	}
+	return batch.Flush()
+}
+
+// Settle cannot flush: Badger does so only when it closes.
+func (e badgerEngine) Settle(ctx context.Context) error {
+	return waitUntilIdle(ctx, func() (size int64, idle bool, err error) {
+		idle = true
+		for _, level := range e.db.Levels() {
+			size += level.Size * int64(level.Level+1)
+			idle = idle && level.Adjusted < 1
+		}
+		return size, idle, nil
+	})
+}
+
+func (e badgerEngine) NewReader(way int) (bench.Reader, error) {
+	r := &badgerReader{db: e.db}
+	if way == 1 {
+		r.kept = e.db.NewTransaction(false)
+	}
+	return r, nil
+}
+
+type badgerReader struct {
+	db       *badger.DB
+	kept     *badger.Txn      // may be nil
+	iterator *badger.Iterator // of kept, from its first scan on
+	value    []byte
+}
+
+func (r *badgerReader) begin() *badger.Txn {
+	if r.kept != nil {
+		return r.kept
+	}
+	return r.db.NewTransaction(false)
+}
+
+func (r *badgerReader) end(txn *badger.Txn) {
+	if txn != r.kept {
+		txn.Discard()
+	}
+}
+
+func (r *badgerReader) Has(key []byte) (bool, error) {
+	_, found, err := r.Get(key)
+	return found, err
+}
+
+func (r *badgerReader) Get(key []byte) ([]byte, bool, error) {
+	txn := r.begin()
+	defer r.end(txn)
+	item, err := txn.Get(key)
+	if errors.Is(err, badger.ErrKeyNotFound) {
+		return nil, false, nil
+	} else if err != nil {
+		return nil, false, err
+	}
+	r.value, err = item.ValueCopy(r.value)
+	return r.value, true, err
+}
+
+func (r *badgerReader) Scan(start []byte, visit func(key, value []byte) bool) error {
+	if r.kept == nil {
+		return r.scanOnce(start, false, visit)
+	}
+	if r.iterator == nil {
+		r.iterator = r.kept.NewIterator(badger.IteratorOptions{})
+	}
+	return walkBadger(r.iterator, start, visit)
+}
+
+func (r *badgerReader) ScanBackward(visit func(key, value []byte) bool) error {
+	return r.scanOnce(nil, true, visit)
+}
+
+// scanOnce does not prefetch values, which only helps those in the value log.
+func (r *badgerReader) scanOnce(start []byte, backward bool, visit func(key, value []byte) bool) error {
+	txn := r.begin()
+	defer r.end(txn)
+	it := txn.NewIterator(badger.IteratorOptions{Reverse: backward})
+	defer it.Close()
+	return walkBadger(it, start, visit)
+}
+
+func walkBadger(it *badger.Iterator, start []byte, visit func(key, value []byte) bool) error {
+	for it.Seek(start); it.Valid(); it.Next() {
+		item, more := it.Item(), false
+		err := item.Value(func(value []byte) error {
+			more = visit(item.Key(), value)
+			return nil
+		})
+		if !more {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *badgerReader) Close() error {
+	if r.iterator != nil {
+		r.iterator.Close()
+	}
+	if r.kept != nil {
+		r.kept.Discard()
+	}
+	return nil
+}

@@ -1,0 +1,69 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/bench"
+)
+
+// What every LSM peer is given. The first two are Winnow's defaults.
+const (
+	filterBitsPerKey = 12
+	memtableBytes    = 64 << 20
+	tableBytes       = 64 << 20
+	firstLevelBytes  = 256 << 20
+)
+
+const survivesKill = "survives a killed process"
+
+// drivers are the engines in this build. RocksDB joins them under its build tag.
+var drivers = []bench.Driver{
+	bench.Winnow(winnow.Options{}),
+	pebbleDriver,
+	badgerDriver("badger", true),
+	badgerDriver("badger-raw", false),
+	goleveldbDriver,
+	bboltDriver,
+}
+
+func driverNames() (names []string) {
+	for _, d := range drivers {
+		names = append(names, d.Name)
+	}
+	return names
+}
+
+func driverNamed(name string) (bench.Driver, error) {
+	i := slices.Index(driverNames(), name)
+	if i < 0 {
+		return bench.Driver{}, fmt.Errorf("engine %q is not in this build; choose from %v (rocksdb needs -tags rocksdb)", name, driverNames())
+	}
+	return drivers[i], nil
+}
+
+// waitUntilIdle is for engines that have no call to wait for their background
+// work. It returns when poll has said idle, with unchanged progress, for longer
+// than any of them waits between two compactions.
+func waitUntilIdle(ctx context.Context, poll func() (progress int64, idle bool, err error)) error {
+	const every, calmPolls = 25 * time.Millisecond, 8
+	var last int64
+	for calm := 0; calm < calmPolls; calm++ {
+		progress, idle, err := poll()
+		if err != nil {
+			return err
+		}
+		if !idle || progress != last {
+			calm, last = 0, progress
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(every):
+		}
+	}
+	return nil
+}

@@ -1,0 +1,37 @@
+// Peers races Winnow against Pebble, Badger, goleveldb, bbolt and, with the
+// build tag rocksdb, RocksDB. docs/benchmarks.md has the method.
+//
+//	go run . race --workloads random --keys 500000
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := newCommand().ExecuteContext(ctx)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "peers:", err)
+		os.Exit(2)
+	}
+}
+
+func newCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:               "peers",
+		Short:             "Race Winnow against other key-value stores",
+		SilenceUsage:      true,
+		SilenceErrors:     true,
+		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+	}
+	root.AddCommand(newRaceCommand(), newDedupCommand(), newRenderCommand(), newChildCommand())
+	return root
+}

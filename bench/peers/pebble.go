@@ -1,0 +1,152 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
+
+	"github.com/winnow/winnow/bench"
+)
+
+var pebbleDriver = bench.Driver{
+	Name:       "pebble",
+	Durability: "can be lost when the process is killed",
+	// Get ignores the last level's filters; an iterator can be told to use them.
+	Ways: []string{"direct", "kept iterator"},
+	Open: openPebble,
+}
+
+func openPebble(setup bench.Setup) (bench.Engine, error) {
+	opts := &pebble.Options{
+		CacheSize:                   setup.CacheBytes,
+		FormatMajorVersion:          pebble.FormatNewest,
+		MemTableSize:                memtableBytes,
+		MemTableStopWritesThreshold: 4,
+		LBaseMaxBytes:               firstLevelBytes,
+		CompactionConcurrencyRange:  func() (int, int) { return 1, 2 },
+		MaxOpenFiles:                10_000,
+		Logger:                      quietLogger{pebble.DefaultLogger},
+	}
+	opts.Levels[0].FilterPolicy = bloom.FilterPolicy(filterBitsPerKey) // the other levels inherit it
+	for level := range opts.TargetFileSizes {
+		opts.TargetFileSizes[level] = tableBytes
+	}
+	db, err := pebble.Open(setup.Dir, opts)
+	if err != nil {
+		return nil, err
+	}
+	return withExpiry(&pebbleEngine{db, &pebble.WriteOptions{Sync: setup.Sync}}, setup), nil
+}
+
+type quietLogger struct{ pebble.Logger }
+
+func (quietLogger) Infof(string, ...any) {}
+
+type pebbleEngine struct {
+	db    *pebble.DB
+	write *pebble.WriteOptions
+}
+
+func (e *pebbleEngine) Put(key, value []byte) error { return e.db.Set(key, value, e.write) }
+func (e *pebbleEngine) Delete(key []byte) error     { return e.db.Delete(key, e.write) }
+func (e *pebbleEngine) Close() error                { return e.db.Close() }
+
+func (e *pebbleEngine) PutBatch(keys, values [][]byte) error {
+	batch := e.db.NewBatch()
+	for i, key := range keys {
+		_ = batch.Set(key, values[i], nil) // only an indexed batch can fail
+	}
+	return errors.Join(batch.Commit(e.write), batch.Close())
+}
+
+func (e *pebbleEngine) deleteBatch(keys [][]byte) error {
+	batch := e.db.NewBatch()
+	for _, key := range keys {
+		_ = batch.Delete(key, nil) // only an indexed batch can fail
+	}
+	return errors.Join(batch.Commit(pebble.NoSync), batch.Close())
+}
+
+func (e *pebbleEngine) Settle(ctx context.Context) error {
+	if err := e.db.Flush(); err != nil {
+		return err
+	}
+	return waitUntilIdle(ctx, func() (int64, bool, error) {
+		m := e.db.Metrics()
+		return m.Compact.Count + m.Flush.Count, m.Compact.NumInProgress+m.Flush.NumInProgress == 0, nil
+	})
+}
+
+func (e *pebbleEngine) NewReader(way int) (bench.Reader, error) {
+	r := &pebbleReader{db: e.db}
+	var err error
+	if way == 1 {
+		r.kept, err = e.db.NewIter(&pebble.IterOptions{UseL6Filters: true})
+	}
+	return r, err
+}
+
+type pebbleReader struct {
+	db    *pebble.DB
+	kept  *pebble.Iterator // may be nil
+	value []byte
+}
+
+func (r *pebbleReader) Has(key []byte) (bool, error) {
+	if r.kept != nil {
+		return r.kept.SeekPrefixGE(key), r.kept.Error()
+	}
+	_, found, err := r.Get(key)
+	return found, err
+}
+
+func (r *pebbleReader) Get(key []byte) ([]byte, bool, error) {
+	if r.kept != nil {
+		if !r.kept.SeekPrefixGE(key) {
+			return nil, false, r.kept.Error()
+		}
+		return r.kept.Value(), true, r.kept.Error()
+	}
+	value, closer, err := r.db.Get(key)
+	if errors.Is(err, pebble.ErrNotFound) {
+		return nil, false, nil
+	} else if err != nil {
+		return nil, false, err
+	}
+	r.value = append(r.value[:0], value...)
+	return r.value, true, closer.Close()
+}
+
+func (r *pebbleReader) Scan(start []byte, visit func(key, value []byte) bool) (err error) {
+	it := r.kept
+	if it == nil {
+		if it, err = r.db.NewIter(nil); err != nil {
+			return err
+		}
+	}
+	for ok := it.SeekGE(start); ok && visit(it.Key(), it.Value()); ok = it.Next() {
+	}
+	if it == r.kept {
+		return it.Error()
+	}
+	return it.Close()
+}
+
+func (r *pebbleReader) ScanBackward(visit func(key, value []byte) bool) error {
+	it, err := r.db.NewIter(nil)
+	if err != nil {
+		return err
+	}
+	for ok := it.Last(); ok && visit(it.Key(), it.Value()); ok = it.Prev() {
+	}
+	return it.Close()
+}
+
+func (r *pebbleReader) Close() error {
+	if r.kept == nil {
+		return nil
+	}
+	return r.kept.Close()
+}

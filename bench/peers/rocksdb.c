@@ -1,0 +1,111 @@
+//go:build rocksdb
+
+#include "rocksdb.h"
+
+#include <string.h>
+
+static inline uint64_t rotated_word(const char *at, int bits) {
+  uint64_t word;
+  memcpy(&word, at, 8);
+#if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
+  word = __builtin_bswap64(word);
+#endif
+  return word << bits | word >> (-bits & 63);
+}
+
+// bench.Digest.
+static inline uint64_t digest(rocksdb_slice_t s) {
+  uint64_t x = 0;
+  if (s.size >= 8) {
+    size_t last = s.size - 8;
+    x = rotated_word(s.data, 0) ^ rotated_word(s.data + last / 2, 21) ^ rotated_word(s.data + last, 43);
+  } else {
+    for (size_t i = 0; i < s.size; i++) x = x << 8 | (uint8_t)s.data[i];
+  }
+  return (x + s.size) * 0x9e3779b97f4a7c15;
+}
+
+// count adds the iterator's entry to t, and returns its key's digest.
+static inline uint64_t count(tally_t *t, rocksdb_iterator_t *it, const uint32_t *checks) {
+  uint64_t key = digest(rocksdb_iter_key_slice(it));
+  t->entries++;
+  t->key_digests += key;
+  t->wrong_values += digest(rocksdb_iter_value_slice(it)) >> 32 != checks[key >> (64 - SLOT_BITS)];
+  return key;
+}
+
+static int is_at(rocksdb_iterator_t *it, const char *key, size_t size) {
+  if (!rocksdb_iter_valid(it)) return 0;
+  rocksdb_slice_t at = rocksdb_iter_key_slice(it);
+  return at.size == size && memcmp(at.data, key, size) == 0;
+}
+
+static int seek(reader_t *r, op_t op, const char *key, size_t size, const uint32_t *checks, char **err) {
+  rocksdb_iterator_t *it = r->kept ? r->kept : rocksdb_create_iterator(r->db, r->read);
+  rocksdb_iter_seek(it, key, op.kind == OP_FIRST ? 0 : size);
+  int right = is_at(it, key, size);
+  tally_t t = {0};
+  while (right) {
+    uint64_t last = count(&t, it, checks);
+    if (t.entries > op.steps) break;
+    rocksdb_iter_next(it);
+    if (!rocksdb_iter_valid(it)) {
+      rocksdb_iter_seek_to_last(it);
+      right = rocksdb_iter_valid(it) && digest(rocksdb_iter_key_slice(it)) == last;
+      break;
+    }
+  }
+  rocksdb_iter_get_error(it, err);
+  if (it != r->kept) rocksdb_iter_destroy(it);
+  return right && t.wrong_values == 0;
+}
+
+size_t play(reader_t *r, const op_t *ops, size_t n, const char *keys, const char *pool, const uint32_t *starts,
+            const uint32_t *ends, const uint32_t *checks, char **err) {
+  rocksdb_set_perf_level(rocksdb_disable);  // for this thread, which may be new
+  for (size_t i = 0; i < n; i++) {
+    op_t op = ops[i];
+    const char *key = keys + op.start;
+    size_t size = op.end - op.start;
+    int right = 1;
+    if (op.kind == OP_MISS || op.kind == OP_HIT || op.kind == OP_MODIFY) {
+      rocksdb_slice_t value = {r->value, 0};
+      unsigned char found = 0;
+      int fits = rocksdb_get_into_buffer(r->db, r->read, key, size, r->value, MAX_VALUE_BYTES, &value.size, &found, err);
+      right = op.kind == OP_MISS ? !found : found && fits && digest(value) >> 32 == checks[op.slot];
+    }
+    if (op.kind == OP_PUT || op.kind == OP_MODIFY) {
+      rocksdb_put(r->db, r->write, key, size, pool + starts[op.slot], ends[op.slot] - starts[op.slot], err);
+    } else if (op.kind == OP_DELETE) {
+      rocksdb_delete(r->db, r->write, key, size, err);
+    } else if (op.kind == OP_SEEK || op.kind == OP_FIRST) {
+      right = seek(r, op, key, size, checks, err);
+    }
+    if (!right || *err) return i;
+  }
+  return n;
+}
+
+tally_t scan_all(reader_t *r, const uint32_t *checks, int backward, char **err) {
+  rocksdb_set_perf_level(rocksdb_disable);
+  rocksdb_iterator_t *it = rocksdb_create_iterator(r->db, r->read);
+  tally_t t = {0};
+  if (backward) {
+    for (rocksdb_iter_seek_to_last(it); rocksdb_iter_valid(it); rocksdb_iter_prev(it)) count(&t, it, checks);
+  } else {
+    for (rocksdb_iter_seek_to_first(it); rocksdb_iter_valid(it); rocksdb_iter_next(it)) count(&t, it, checks);
+  }
+  rocksdb_iter_get_error(it, err);
+  rocksdb_iter_destroy(it);
+  return t;
+}
+
+void put_batch(rocksdb_t *db, rocksdb_writeoptions_t *write, const char *data, const uint32_t *lengths, size_t n,
+               char **err) {
+  rocksdb_writebatch_t *batch = rocksdb_writebatch_create();
+  for (; n > 0; n--, data += lengths[0] + lengths[1], lengths += 2) {
+    rocksdb_writebatch_put(batch, data, lengths[0], data + lengths[0], lengths[1]);
+  }
+  rocksdb_write(db, write, batch, err);
+  rocksdb_writebatch_destroy(batch);
+}

@@ -1,0 +1,41 @@
+//go:build rocksdb
+
+// The timed loops for RocksDB. They mirror the harness's own, in
+// bench/script.go, check for check.
+
+#include <rocksdb/c.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+enum { SLOT_BITS = 12, MAX_VALUE_BYTES = 65 << 10 };
+
+// bench.OpKind and bench.Op.
+enum { OP_MISS, OP_HIT, OP_PUT, OP_MODIFY, OP_DELETE, OP_SEEK, OP_FIRST };
+typedef struct {
+  uint32_t start, end;
+  uint16_t slot;
+  uint8_t kind, steps;
+} op_t;
+
+// bench.Tally.
+typedef struct {
+  uint64_t entries, key_digests, wrong_values;
+} tally_t;
+
+typedef struct {
+  rocksdb_t *db;
+  rocksdb_readoptions_t *read;
+  rocksdb_writeoptions_t *write;
+  rocksdb_iterator_t *kept;  // may be NULL
+  char value[MAX_VALUE_BYTES];
+} reader_t;
+
+// play returns the index of the first op that failed or got a wrong answer, or n.
+size_t play(reader_t *r, const op_t *ops, size_t n, const char *keys, const char *pool, const uint32_t *starts,
+            const uint32_t *ends, const uint32_t *checks, char **err);
+
+tally_t scan_all(reader_t *r, const uint32_t *checks, int backward, char **err);
+
+// put_batch takes keys and values in turn, end to end, with the length of each.
+void put_batch(rocksdb_t *db, rocksdb_writeoptions_t *write, const char *data, const uint32_t *lengths, size_t n,
+               char **err);

@@ -1,0 +1,218 @@
+package bench
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"runtime/pprof"
+	"slices"
+	"sync/atomic"
+	"time"
+)
+
+// Config says what Run measures, and for how long. Only Workload is required.
+type Config struct {
+	Workload Workload
+	// Phases are names from [Phases]; the default is the standard ones. The
+	// store is loaded in any case.
+	Phases []string
+	// Dir is where the temporary stores go. The default is os.TempDir.
+	Dir string
+
+	// Each phase is timed in Rounds rounds (default 5), each of which ends
+	// after RoundTime (default 150 ms) or, if it is set, RoundOps operations.
+	Rounds    int
+	RoundTime time.Duration
+	RoundOps  int
+	// LoadTime, if set, bounds the single Puts of the load. The keys that
+	// are left go in by batches, and the figures say so.
+	LoadTime time.Duration
+
+	// Goroutines is how many read at once in the parallel phases (default 2).
+	Goroutines int
+	// MissShare is the share of absent keys in the "mixed" phase, above 0 and
+	// up to 1 (default 0.9).
+	MissShare float64
+
+	// Progress, if set, hears of each phase as it begins.
+	Progress func(phase string) `json:"-"`
+}
+
+// Validate reports what is wrong with the configuration.
+func (c Config) Validate() error {
+	for _, name := range c.Phases {
+		if !slices.Contains(Phases(true), name) {
+			return fmt.Errorf("phase %q is unknown; choose from %v", name, Phases(true))
+		}
+	}
+	switch {
+	case c.Rounds < 0 || c.RoundTime < 0 || c.RoundOps < 0 || c.LoadTime < 0 || c.Goroutines < 0:
+		return errors.New("rounds, their time and operations, the load time and goroutines must not be negative")
+	case !(c.MissShare >= 0 && c.MissShare <= 1):
+		return fmt.Errorf("the share of misses is %v; it must be from 0 to 1", c.MissShare)
+	}
+	return c.Workload.Validate()
+}
+
+// Run loads a temporary store, takes it through the phases and removes it. If
+// it fails after the start, it returns the figures it had with the error.
+//
+// In a CPU profile, samples carry the label "phase".
+func Run(ctx context.Context, driver Driver, config Config) (*Result, error) {
+	s, err := newSession(driver, config)
+	if err != nil {
+		return nil, err
+	}
+	err = s.runPhases(ctx)
+	return s.result, errors.Join(err, s.remove())
+}
+
+// A session is one engine's store on its way through the phases.
+type session struct {
+	Config
+	driver   Driver
+	keys     *keySpace
+	values   *Values
+	keyBytes int // the mean
+	result   *Result
+
+	setup  Setup
+	engine Engine // nil while closed
+	loaded Tally
+	warm   bool // the store has been read through since it was opened
+
+	// Key numbers only go up, so that no round repeats another's keys.
+	nextAbsent, nextHit, nextStored atomic.Uint64
+	streams                         atomic.Uint64 // of random numbers
+	ownCPU                          atomic.Int64  // nanoseconds not to charge to the load
+}
+
+func newSession(driver Driver, config Config) (*session, error) {
+	if err := config.Validate(); err != nil {
+		return nil, err
+	}
+	if len(config.Phases) == 0 {
+		config.Phases = Phases(false)
+	}
+	config.Rounds = cmp.Or(config.Rounds, 5)
+	config.RoundTime = cmp.Or(config.RoundTime, 150*time.Millisecond)
+	config.LoadTime = cmp.Or(config.LoadTime, forever)
+	config.Goroutines = cmp.Or(config.Goroutines, 2)
+	config.MissShare = cmp.Or(config.MissShare, 0.9)
+	dir, err := os.MkdirTemp(config.Dir, "winnow-bench-")
+	if err != nil {
+		return nil, fmt.Errorf("making a temporary store: %w", err)
+	}
+	w := config.Workload
+	s := &session{
+		Config: config, driver: driver, keys: newKeySpace(w), values: newValues(w),
+		result: &Result{Engine: driver.Name, Durability: driver.Durability, Workload: w, Machine: thisMachine()},
+	}
+	s.keyBytes = s.keys.meanBytes()
+	// Half as much again as the data, and room for memtables and filters,
+	// which some engines charge to the cache.
+	s.setup = Setup{Dir: dir, CacheBytes: int64(w.Keys)*int64(s.keyBytes+w.ValueBytes+32)*3/2 + 512<<20}
+	return s, nil
+}
+
+func (s *session) runPhases(ctx context.Context) error {
+	memory := watchMemory()
+	defer memory.stop()
+	if err := s.step(ctx, "load", (*session).load); err != nil {
+		return err
+	}
+	s.recordBytes("load-memory", memory.peak().anonymous)
+	for _, p := range phases() {
+		if p.run == nil || !s.wants(p.name) {
+			continue
+		}
+		if p.warm && !s.warm {
+			if err := s.step(ctx, "check", (*session).checkAll); err != nil {
+				return err
+			}
+		}
+		if err := s.step(ctx, p.name, func(s *session, ctx context.Context) error { return p.run(s, ctx, p.name) }); err != nil {
+			return err
+		}
+	}
+	peak := memory.peak()
+	s.recordBytes("memory", peak.anonymous)
+	s.recordBytes("mapped", peak.mapped)
+	return nil
+}
+
+func (s *session) wants(phase string) bool { return slices.Contains(s.Phases, phase) }
+
+func (s *session) step(ctx context.Context, name string, run func(*session, context.Context) error) (err error) {
+	if s.Progress != nil {
+		s.Progress(name)
+	}
+	pprof.Do(ctx, pprof.Labels("phase", name), func(ctx context.Context) { err = run(s, ctx) })
+	if err != nil {
+		return fmt.Errorf("%s, %s: %w", s.driver.Name, name, err)
+	}
+	return nil
+}
+
+func (s *session) open() error {
+	engine, err := s.driver.Open(s.setup)
+	if err == nil {
+		s.engine, s.warm = engine, false
+	}
+	return err
+}
+
+func (s *session) close() error {
+	engine := s.engine
+	if engine == nil {
+		return nil
+	}
+	s.engine = nil
+	return engine.Close()
+}
+
+func (s *session) remove() error { return errors.Join(s.close(), os.RemoveAll(s.setup.Dir)) }
+
+// aside runs f on a new, empty store, with s's own closed so that its
+// background work is not in the way. The figures go to s's result.
+func (s *session) aside(driver Driver, w Workload, sync bool, f func(*session) error) error {
+	if err := s.close(); err != nil {
+		return err
+	}
+	config := s.Config
+	config.Workload = w
+	side, err := newSession(driver, config)
+	if err != nil {
+		return err
+	}
+	side.result, side.setup.Sync = s.result, sync
+	if err = side.open(); err == nil {
+		err = f(side)
+	}
+	return errors.Join(err, side.remove())
+}
+
+func (s *session) record(name string, unit Unit, rounds ...float64) *Figure {
+	f := NewFigure(name, unit, rounds...)
+	s.result.Figures = append(s.result.Figures, f)
+	return f
+}
+
+// recordBytes leaves out a zero, which is what this system cannot measure.
+func (s *session) recordBytes(name string, n int64) {
+	if n > 0 {
+		s.record(name, Bytes, float64(n))
+	}
+}
+
+// unbilled runs f, and notes its CPU time as the harness's own.
+func (s *session) unbilled(f func()) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	start := threadCPU()
+	f()
+	s.ownCPU.Add(int64(threadCPU() - start))
+}
