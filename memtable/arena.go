@@ -61,6 +61,12 @@ func (a *arena) key(at ref) []byte {
 	return entry.Key
 }
 
+// lookAhead is how many records early one is prefetched.
+const lookAhead = 6
+
+// prefetch starts loading a record of about size bytes.
+func (a *arena) prefetch(at ref, size int) { kv.Prefetch(&a.record(at)[0], min(size/64+2, 20)) }
+
 // resolve finds the newest version of a key that is no newer than mark, from
 // its version at. It returns 0 if there is none.
 func (a *arena) resolve(at, mark ref, entry *kv.Entry) ref {

@@ -24,11 +24,15 @@ func (v Version) Source(cursor *Cursor) kv.Source {
 // Seek implements kv.Cursor.
 func (c *Cursor) Seek(key []byte, dir kv.Direction) *kv.Entry {
 	c.dir = dir
-	c.load(key)
+	if c.load(key); len(key) > 0 {
+		if c.place, _ = c.version.table.order.search(c.refs, key); dir == kv.Forward {
+			c.place--
+		}
+	}
 	return c.Step()
 }
 
-// load takes the leaf for a seek, and stops one step short of its target.
+// load takes the leaf that a seek to key lands in, and stops one step short of it.
 func (c *Cursor) load(key []byte) {
 	order := &c.version.table.order
 	var found leaf
@@ -42,11 +46,7 @@ func (c *Cursor) load(key []byte) {
 	}
 	order.mu.Unlock()
 
-	c.refs = found.refs
-	c.place, _ = order.search(c.refs, key)
-	if c.dir == kv.Forward {
-		c.place--
-	} else if len(key) == 0 {
+	if c.refs, c.place = found.refs, -1; c.dir == kv.Backward {
 		c.place = len(c.refs)
 	}
 }
@@ -55,14 +55,26 @@ func (c *Cursor) load(key []byte) {
 func (c *Cursor) Step() *kv.Entry {
 	for {
 		if c.place += int(c.dir); uint(c.place) < uint(len(c.refs)) {
+			c.prefetch(lookAhead)
 			if c.version.resolve(c.refs[c.place], &c.entry) {
 				return &c.entry
 			}
 		} else if len(c.beyond) > 0 {
 			c.load(c.beyond)
+			for i := 1; i <= min(lookAhead, len(c.refs)); i++ {
+				c.prefetch(i)
+			}
 		} else {
 			return nil
 		}
+	}
+}
+
+// prefetch starts loading the record so many steps on, since in key order the
+// records lie all over the arena. It guesses that the size is the last one's.
+func (c *Cursor) prefetch(steps int) {
+	if ahead := c.place + steps*int(c.dir); uint(ahead) < uint(len(c.refs)) {
+		c.version.table.records.prefetch(c.refs[ahead], len(c.entry.Key)+len(c.entry.Value))
 	}
 }
 

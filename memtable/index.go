@@ -28,9 +28,11 @@ func newIndex(capacity int) *index {
 	}
 }
 
+func (x *index) home(hash uint64) int { return int(bloom.LineIndex(hash, uint64(len(x.slots)))) }
+
 // find returns key's slot, and the ref in it: 0 if the key is new.
 func (x *index) find(records *arena, key []byte, hash uint64) (*atomic.Uint64, ref) {
-	for i := int(bloom.LineIndex(hash, uint64(len(x.slots)))); ; i++ {
+	for i := x.home(hash); ; i++ {
 		if i == len(x.slots) {
 			i = 0
 		}

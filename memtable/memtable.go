@@ -25,6 +25,7 @@ const (
 
 // A Memtable is a sorted run that is still being written.
 type Memtable struct {
+	filter  bloom.Slot // the index's
 	index   atomic.Pointer[index]
 	records arena
 
@@ -48,8 +49,15 @@ func New(keys int) *Memtable {
 	m := new(Memtable)
 	m.records.init()
 	m.order.init(&m.records)
-	m.index.Store(newIndex(max(keys, minCapacity)))
+	m.use(newIndex(max(keys, minCapacity)))
 	return m
+}
+
+// Prefetch starts loading what Add will need for key. Any goroutine may call it.
+func (m *Memtable) Prefetch(key []byte) {
+	index, hash := m.index.Load(), bloom.Hash(key)
+	kv.Prefetch(&index.slots[index.home(hash)], 1)
+	kv.Prefetch(index.filter.Line(hash), 1)
 }
 
 // Add copies in a Put, Delete or DeleteRange. Readers see it after Publish.
@@ -93,8 +101,13 @@ func (m *Memtable) grow() *index {
 			grown.set(slot, hash, at)
 		}
 	})
-	m.index.Store(grown)
+	m.use(grown)
 	return grown
+}
+
+func (m *Memtable) use(index *index) {
+	m.index.Store(index)
+	m.filter.Store(&index.filter)
 }
 
 // Publish shows readers everything added so far, all at once.
@@ -114,7 +127,7 @@ func (m *Memtable) Bytes() int64 { return m.bytes.Load() }
 func (m *Memtable) Keys() int64 { return m.keysShown.Load() }
 
 // Filter returns the filter of the keys added so far.
-func (m *Memtable) Filter() *bloom.Array { return &m.index.Load().filter }
+func (m *Memtable) Filter() *bloom.Slot { return &m.filter }
 
 // A Version is a memtable as it was at one Publish. Versions can be compared.
 type Version struct {

@@ -33,16 +33,23 @@ func appendSorted(dst []ref, records *arena, items, scratch []sortItem, depth in
 	if len(items) == 0 {
 		return dst
 	}
-	// Real keys share long prefixes, which one pass can skip whole.
-	first := records.key(items[0].at)[depth:]
-	for _, item := range items[1:] {
-		if first = first[:kv.SharedPrefix(first, records.key(item.at)[depth:])]; len(first) == 0 {
-			break
+	for _, item := range items[:min(len(items), lookAhead)] {
+		records.prefetch(item.at, depth)
+	}
+	keyOf := func(i int) []byte {
+		if i+lookAhead < len(items) {
+			records.prefetch(items[i+lookAhead].at, depth)
 		}
+		return records.key(items[i].at)
+	}
+	// Real keys share long prefixes, which one pass can skip whole.
+	first := keyOf(0)[depth:]
+	for i := 1; i < len(items) && len(first) > 0; i++ {
+		first = first[:kv.SharedPrefix(first, keyOf(i)[depth:])]
 	}
 	depth += len(first)
 	for i := range items {
-		key := records.key(items[i].at)
+		key := keyOf(i)
 		items[i].digit = kv.Head(key, depth)&^0xff | uint64(min(len(key)-depth, digitBytes+1))
 	}
 	sortByDigit(items, scratch)

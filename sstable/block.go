@@ -120,8 +120,13 @@ func (s *keyScanner) next() bool {
 	if at >= len(keys) {
 		return false
 	}
-	shared, at := kv.Uvarint(keys, at)
-	length, at := kv.Uvarint(keys, at)
+	var shared, length uint64
+	if at+1 < len(keys) && keys[at]|keys[at+1] < 0x80 { // as for all keys under 128 bytes
+		shared, length, at = uint64(keys[at]), uint64(keys[at+1]), at+2
+	} else {
+		shared, at = kv.Uvarint(keys, at)
+		length, at = kv.Uvarint(keys, at)
+	}
 	tag, at := kv.Uvarint(keys, at)
 	if tag&tagExpiring != 0 {
 		var zigzag uint64

@@ -16,10 +16,6 @@ var passAll = func() bloom.Array {
 	return array
 }()
 
-// Line returns a line to probe for hash, from memory. If it says no, the table
-// lacks the key; if it says maybe, MayContain has the last word.
-func (t *Table) Line(hash uint64) *bloom.Line { return t.filter.Load().Line(hash) }
-
 // MayContain asks the table's filter, reading from the file if it must.
 func (t *Table) MayContain(hash uint64, scratch *Scratch) (bool, error) {
 	if filter := t.filter.Load(); filter != &passAll {

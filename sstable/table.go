@@ -16,7 +16,7 @@ import (
 
 // A Table is an open table. It is safe for concurrent use, Close included.
 type Table struct {
-	filter atomic.Pointer[bloom.Array] // passAll unless the filter is in memory
+	filter bloom.Slot // passAll unless the filter is in memory
 	meta
 
 	Name   string

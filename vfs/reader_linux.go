@@ -15,11 +15,13 @@ import (
 const (
 	// maxMappedRead is where a system call stops mattering beside the copy.
 	maxMappedRead = 16 << 10
-	// zoneBytes is the unit in which a file is known to be in memory.
-	zoneBytes = 256 << 10
+	// zonePages share one word of bits, and one question to the kernel.
+	zonePages = 64
 	// One read in recheckOdds asks the kernel again about its zone.
-	recheckOdds = 256
+	recheckOdds = 512
 )
+
+var pageShift = uint(bits.TrailingZeros(uint(os.Getpagesize())))
 
 // A mappedReader copies small reads out of a mapping, which saves a system
 // call. It does so only where the pages are in memory: a page fault that waits
@@ -27,7 +29,7 @@ const (
 type mappedReader struct {
 	*pooledFile
 	mapping []byte
-	warm    []atomic.Bool // for each zone
+	warm    []atomic.Uint64 // a bit for each page that is thought to be in memory
 }
 
 // newReader maps the file if it can. Reads work without a mapping too.
@@ -43,44 +45,52 @@ func newReader(file *pooledFile) Reader {
 		return file
 	}
 	_ = unix.Madvise(mapping, unix.MADV_RANDOM) // only a hint: a stray fault should not read ahead
-	return &mappedReader{file, mapping, make([]atomic.Bool, len(mapping)/zoneBytes+1)}
+	return &mappedReader{file, mapping, make([]atomic.Uint64, len(mapping)>>pageShift/zonePages+1)}
 }
 
 func (r *mappedReader) ReadAt(buf []byte, offset int64) (int, error) {
-	if len(buf) <= maxMappedRead && offset >= 0 && offset+int64(len(buf)) < int64(len(r.mapping)) &&
-		r.isWarm(int(offset/zoneBytes)) && copyGuarded(buf, r.mapping[offset:]) {
-		return len(buf), nil
+	if len(buf) > 0 && len(buf) <= maxMappedRead && offset >= 0 && offset+int64(len(buf)) < int64(len(r.mapping)) {
+		warm := true
+		for page, last := uint(offset)>>pageShift, (uint(offset)+uint(len(buf))-1)>>pageShift; page <= last; page++ {
+			warm = r.touch(page) && warm
+		}
+		if warm && copyGuarded(buf, r.mapping[offset:]) {
+			return len(buf), nil
+		}
 	}
 	return r.pooledFile.ReadAt(buf, offset)
 }
 
-func (r *mappedReader) isWarm(zone int) bool {
-	wasWarm := r.warm[zone].Load()
-	if wasWarm && rand.Uint32()%recheckOdds != 0 {
-		return true
-	}
-	warm := inMemory(r.mapping[zone*zoneBytes : min((zone+1)*zoneBytes, len(r.mapping))])
-	if warm && !wasWarm {
-		r.warm[zone].Store(true)
-	} else if wasWarm && !warm { // the kernel is evicting this file: trust nothing
-		for i := range r.warm {
-			r.warm[i].Store(false)
+// touch reports whether a page is in memory. If not, pread is about to fetch it.
+func (r *mappedReader) touch(page uint) bool {
+	zone, bit := &r.warm[page/zonePages], uint64(1)<<(page%zonePages)
+	warm := zone.Load()
+	if warm == 0 || rand.Uint32()%recheckOdds == 0 {
+		actual := r.inMemory(page / zonePages)
+		if warm&^actual != 0 { // the kernel is evicting this file: trust nothing
+			for i := range r.warm {
+				r.warm[i].Store(0)
+			}
 		}
+		warm = actual
+		zone.Store(actual)
 	}
-	return warm
+	if warm&bit == 0 {
+		zone.Or(bit)
+	}
+	return warm&bit != 0
 }
 
-// inMemory reports whether every page of a zone is in the page cache.
-func inMemory(zone []byte) bool {
-	var pages [zoneBytes / 4096]byte
-	_, _, errno := unix.Syscall(unix.SYS_MINCORE,
-		uintptr(unsafe.Pointer(&zone[0])), uintptr(len(zone)), uintptr(unsafe.Pointer(&pages)))
-	for _, page := range pages[:(len(zone)-1)/os.Getpagesize()+1] {
-		if page&1 == 0 {
-			return false
-		}
+// inMemory asks the kernel which pages of a zone are in the page cache.
+func (r *mappedReader) inMemory(zone uint) (warm uint64) {
+	part := r.mapping[zone*zonePages<<pageShift:]
+	var pages [zonePages]byte // all cold if the call fails
+	_, _, _ = unix.Syscall(unix.SYS_MINCORE,
+		uintptr(unsafe.Pointer(&part[0])), uintptr(min(len(part), zonePages<<pageShift)), uintptr(unsafe.Pointer(&pages)))
+	for i, page := range pages {
+		warm |= uint64(page&1) << i
 	}
-	return errno == 0
+	return warm
 }
 
 func (r *mappedReader) Close() error {

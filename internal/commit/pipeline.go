@@ -75,6 +75,9 @@ func New(c *catalog.Catalog, worker *upkeep.Worker, sync bool, memtableBytes int
 
 // One writes one entry or, if ifAbsent, puts it unless its key is there.
 func (p *Pipeline) One(entry *kv.Entry, ifAbsent bool) (stored bool, err error) {
+	if view := p.catalog.Tree.Current(); view != nil {
+		view.Memtables[0].Prefetch(entry.Key)
+	}
 	w := p.writes.Get().(*write)
 	w.own = entry.Append(w.own[:0])
 	w.entries, w.size = w.own, len(w.own)+kv.MaxEntryOverhead
@@ -176,6 +179,9 @@ func (p *Pipeline) add(w *write) error {
 	}
 	var entry kv.Entry
 	for i, rest := 0, w.entries; len(rest) > 0; i++ {
+		if i%prefetchEntries == 1 {
+			p.prefetch(rest)
+		}
 		rest = rest[entry.Decode(rest):]
 		if w.stored != nil {
 			// Of equal keys in one write, the first wins.
@@ -193,6 +199,17 @@ func (p *Pipeline) add(w *write) error {
 		p.record = entry.Append(p.record)
 	}
 	return nil
+}
+
+// prefetchEntries of a batch have their waits for the memtable's index overlapped.
+const prefetchEntries = 16
+
+func (p *Pipeline) prefetch(entries []byte) {
+	var entry kv.Entry
+	for i := 0; i < prefetchEntries && len(entries) > 0; i++ {
+		entries = entries[entry.Decode(entries):]
+		p.live.Prefetch(entry.Key)
+	}
 }
 
 // findPresent sets w.stored to whether each key is there already, counting

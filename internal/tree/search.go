@@ -13,10 +13,9 @@ var scratches = sync.Pool{New: func() any { return new(sstable.Scratch) }}
 // A search settles a lookup that some filter did not reject. It asks each run
 // in turn, newest first, until one decides.
 type search struct {
-	moment    *Moment // if it has no time, one is read when an expiry is met
 	key       []byte
 	hash      uint64
-	rejected  uint64 // bit i: run i's filter has already said no; memtables count first
+	maybe     uint64 // bit i is clear if run i's filter has said no; memtables count first
 	wantValue bool
 	trace     *Trace // nil unless explaining
 
@@ -24,8 +23,9 @@ type search struct {
 	scratch *sstable.Scratch // nil until a table is consulted
 }
 
-func (s *search) run(dst []byte) (_ []byte, found bool, err error) {
-	outcome, err := s.decide()
+// run searches a moment. If that has no time, one is read when an expiry is met.
+func (s *search) run(m *Moment, dst []byte) (_ []byte, found bool, err error) {
+	outcome, err := s.decide(m)
 	if found = outcome == Found && err == nil; found && s.wantValue {
 		dst = append(dst, s.entry.Value...)
 	}
@@ -35,25 +35,24 @@ func (s *search) run(dst []byte) (_ []byte, found bool, err error) {
 	return dst, found, err
 }
 
-func (s *search) decide() (outcome Outcome, err error) {
-	m := s.moment
+func (s *search) decide(m *Moment) (outcome Outcome, err error) {
 	for i := range m.Memtables {
-		outcome = s.askMemtable(i)
+		outcome = s.askMemtable(m, i)
 		if s.trace != nil {
-			s.trace.addMemtable(i, m.Memtables[i].Filter(), outcome)
+			s.trace.addMemtable(i, m.Memtables[i].Filter().Load(), outcome)
 		}
 		if outcome.decides() {
 			return outcome, nil
 		}
 	}
 
-	rejected := s.rejected >> len(m.Memtables)
+	rejected := ^s.maybe >> len(m.Memtables) & (1<<len(m.Runs) - 1)
 	if rejected != 0 {
 		m.tree.Counters.stripe().rejects.Add(uint64(bits.OnesCount64(rejected)))
 	}
 	for i, run := range m.Runs {
 		if outcome = Rejected; rejected>>i&1 == 0 {
-			if outcome, err = s.askTable(run.Find(s.key)); err != nil {
+			if outcome, err = s.askTable(m, run.Find(s.key)); err != nil {
 				return outcome, err
 			}
 		}
@@ -75,11 +74,11 @@ func (s *search) decide() (outcome Outcome, err error) {
 }
 
 // askMemtable probes the filter afresh: the version may be newer than the first probe.
-func (s *search) askMemtable(i int) Outcome {
-	version, outcome := s.moment.Version(i), Rejected
-	if s.moment.Memtables[i].Filter().Line(s.hash).MayContain(s.hash) {
+func (s *search) askMemtable(m *Moment, i int) Outcome {
+	version, outcome := m.Version(i), Rejected
+	if m.Memtables[i].Filter().Load().Line(s.hash).MayContain(s.hash) {
 		if outcome = FalsePositive; version.Get(s.key, s.hash, &s.entry) {
-			return s.judge()
+			return s.judge(m)
 		}
 	}
 	if version.Covers(s.key) {
@@ -88,14 +87,14 @@ func (s *search) askMemtable(i int) Outcome {
 	return outcome
 }
 
-func (s *search) askTable(table *sstable.Table) (Outcome, error) {
+func (s *search) askTable(m *Moment, table *sstable.Table) (Outcome, error) {
 	if table.Entries == 0 || !table.Bounds.Contains(s.key) {
 		return OutOfRange, nil
 	}
 	if s.scratch == nil {
 		s.scratch = scratches.Get().(*sstable.Scratch)
 	}
-	counters := s.moment.tree.Counters.stripe()
+	counters := m.tree.Counters.stripe()
 	if maybe, err := table.MayContain(s.hash, s.scratch); err != nil {
 		return Absent, err
 	} else if !maybe {
@@ -111,7 +110,7 @@ func (s *search) askTable(table *sstable.Table) (Outcome, error) {
 	case err != nil:
 		return Absent, err
 	case found:
-		return s.judge(), nil
+		return s.judge(m), nil
 	case table.FilterLines == 0:
 		return Absent, nil
 	}
@@ -120,8 +119,7 @@ func (s *search) askTable(table *sstable.Table) (Outcome, error) {
 }
 
 // judge says what the entry that was found means.
-func (s *search) judge() Outcome {
-	m := s.moment
+func (s *search) judge(m *Moment) Outcome {
 	switch {
 	case s.entry.Kind == kv.Hidden:
 		return RangeDeleted

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/winnow/winnow/bloom"
 	"github.com/winnow/winnow/kv"
 	"github.com/winnow/winnow/memtable"
 	"github.com/winnow/winnow/sstable"
@@ -27,6 +28,10 @@ type View struct {
 	Shape
 	// Generation grows with each view.
 	Generation uint64
+
+	columns sstable.Columns
+	// unprobed is 1 if the columns leave runs out, which makes every probe a maybe.
+	unprobed uint64
 
 	_    [64]byte // pins change; the shape is read by every miss
 	pins atomic.Int64
@@ -51,7 +56,7 @@ type Tree struct {
 // indexes hold; 0 is no cap.
 func New(shape Shape, now func() time.Time, memoryCap int64, unused func(*sstable.Table)) *Tree {
 	t := &Tree{Clock: Clock{source: now}, memory: memory{limit: memoryCap}, unused: unused, uses: map[*sstable.Table]int{}}
-	t.current.Store(t.newView(shape, 1))
+	t.publish(shape, 1)
 	return t
 }
 
@@ -65,14 +70,28 @@ func (t *Tree) Update(change func(*Shape)) {
 	old := t.current.Load()
 	shape := old.Shape
 	change(&shape)
-	t.current.Store(t.newView(shape, old.Generation+1))
+	t.publish(shape, old.Generation+1)
 	t.mu.Unlock()
 	t.unpin(old)
 }
 
-func (t *Tree) newView(shape Shape, generation uint64) *View {
-	view := &View{Shape: shape, Generation: generation}
-	view.pins.Store(1) // for being current
+func (t *Tree) publish(shape Shape, generation uint64) {
+	var filters []*bloom.Slot
+	for _, memtable := range shape.Memtables {
+		filters = append(filters, memtable.Filter())
+	}
+	view := t.newView(shape)
+	view.Generation, view.columns = generation, sstable.NewColumns(filters, shape.Runs)
+	if len(filters)+len(shape.Runs) > bloom.MaxSlots {
+		view.unprobed = 1
+	}
+	t.current.Store(view)
+}
+
+// newView returns a view with one pin.
+func (t *Tree) newView(shape Shape) *View {
+	view := &View{Shape: shape}
+	view.pins.Store(1)
 	for table := range view.Tables {
 		t.uses[table]++
 	}
@@ -83,7 +102,7 @@ func (t *Tree) newView(shape Shape, generation uint64) *View {
 func (t *Tree) Hold(runs []*sstable.Run) (release func()) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	view := t.newView(Shape{Runs: runs}, 0)
+	view := t.newView(Shape{Runs: runs})
 	return func() { t.unpin(view) }
 }
 

@@ -1,0 +1,9 @@
+//go:build !purego
+
+package bloom
+
+//go:noescape
+func probeSlots(slots []*Slot, hash uint64) uint64
+
+//go:noescape
+func prefetchSlots(slots []*Slot, hash uint64)
