@@ -25,7 +25,7 @@ func TestKeyKernelsMatchTheirPortableTwins(t *testing.T) {
 			s := shape{1 + n*linesPerKey/70, linesPerKey} // full enough for false positives
 			want, one, many := s.makeArray(), Filter{s.makeArray()}, Filter{s.makeArray()}
 			for _, key := range keys[:n] {
-				want.Add(Hash(key))
+				addKeyPortable(&want, key)
 				one.Add(key)
 			}
 			many.AddMany(keys[:n])
@@ -37,7 +37,7 @@ func TestKeyKernelsMatchTheirPortableTwins(t *testing.T) {
 			found := slices.Repeat([]bool{true}, len(probes)+1)
 			many.MayContainMany(probes, found)
 			for i, key := range probes {
-				if maybe := want.MayContain(Hash(key)); found[i] != maybe || one.MayContain(key) != maybe {
+				if maybe := probeKeyPortable(&want, key); found[i] != maybe || one.MayContain(key) != maybe {
 					t.Fatalf("%v, %d keys: the answer for %x is not %v", s, n, key, maybe)
 				}
 			}

@@ -82,13 +82,16 @@ func checkedShape(capacity uint64, rate, share float64, copies int) (shape, erro
 func shapeFor(capacity uint64, rate float64) shape {
 	keys := float64(max(capacity, 1))
 	textbookLines := keys * -math.Log(rate) / (math.Ln2 * math.Ln2) / LineBits
+	tolerated := int(min(math.Ceil(toleratedBits*textbookLines), float64(maxLines)))
 	best := shape{linesFor(keys, aim*rate, 1), 1}
-	for best.linesPerKey < MaxLinesPerKey && float64(best.lines) > min(math.Ceil(toleratedBits*textbookLines), float64(maxLines)) {
-		next := shape{linesFor(keys, aim*rate, best.linesPerKey+1), best.linesPerKey + 1}
-		if next.lines > best.lines {
+	for linesPerKey := 2; linesPerKey <= MaxLinesPerKey && best.lines > tolerated; linesPerKey++ {
+		lines := linesFor(keys, aim*rate, linesPerKey)
+		if lines > best.lines {
 			break
 		}
-		best = next
+		if lines < best.lines {
+			best = shape{lines, linesPerKey}
+		}
 	}
 	return best
 }

@@ -1,7 +1,7 @@
 // Chart measures package bloom's false-positive rates, and draws them over the
 // predicted ones for docs/bloom.md.
 //
-//	go run ./filters/chart > ../../docs/bloom-rates.svg
+//	go run ./filters/chart > ../../docs/bloom-rates.png
 package main
 
 import (
@@ -67,6 +67,7 @@ func chart() (*plot.Plot, error) {
 
 	p := plot.New()
 	p.Add(grid, textbook, predicted, measured)
+	p.Title.Text = "A Filter of a million keys"
 	p.X.Label.Text, p.Y.Label.Text = "bits a key", "false-positive rate"
 	p.Y.Scale, p.Y.Min, p.Y.Max = plot.LogScale{}, 1e-7, 1
 	var across, up plot.ConstantTicks
@@ -76,7 +77,7 @@ func chart() (*plot.Plot, error) {
 		up = append(up, plot.Tick{Value: rate, Label: fmt.Sprint(rate)})
 	}
 	p.X.Tick.Marker, p.Y.Tick.Marker = across, up
-	p.Legend.Top = true
+	p.Legend.Top, p.Legend.XOffs, p.Legend.YOffs = true, -20, -12
 	p.Legend.Add("measured", measured)
 	p.Legend.Add("predicted", predicted)
 	p.Legend.Add("textbook filter", textbook)
@@ -89,9 +90,9 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	svg, err := p.WriterTo(7*vg.Inch, 4*vg.Inch, "svg")
+	image, err := p.WriterTo(8*vg.Inch, 4.5*vg.Inch, "png")
 	if err == nil {
-		_, err = svg.WriteTo(os.Stdout)
+		_, err = image.WriteTo(os.Stdout)
 	}
 	if err != nil {
 		log.Fatal(err)
