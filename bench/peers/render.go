@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -165,21 +164,14 @@ func (s saved) writeDoc(path string) error {
 	return errors.Join(os.WriteFile(filepath.Join(filepath.Dir(path), chartFile), svg, 0o644), os.WriteFile(path, []byte(text), 0o644))
 }
 
-func missChart(all []*heat) chart.Chart {
-	c := chart.Chart{Title: "Nanoseconds for a key that is not there (less is better)", Width: 960}
+func missChart(all []*heat) *chart.Chart {
+	c := &chart.Chart{Title: "Nanoseconds for a key that is not there (less is better)", Width: 960}
 	for _, h := range all {
-		c.Categories = append(c.Categories, fmt.Sprintf("%s, %s keys", h.workload.Name, humanize.Comma(int64(h.workload.Keys))))
-	}
-	for _, engine := range all[0].engines() {
-		series := chart.Series{Name: engine}
-		for _, h := range all {
-			value := math.NaN()
+		for _, engine := range h.engines() {
 			if f := h.figure(engine, "miss"); f != nil {
-				value = f.Value
+				c.Add(fmt.Sprintf("%s, %s keys", h.workload.Name, humanize.Comma(int64(h.workload.Keys))), engine, f.Value)
 			}
-			series.Values = append(series.Values, value)
 		}
-		c.Series = append(c.Series, series)
 	}
 	return c
 }

@@ -3,45 +3,54 @@ package chart
 
 import (
 	"fmt"
-	"math"
+	"slices"
 
 	"github.com/go-analyze/charts"
 )
 
 // A Chart has a group of labelled bars for each category, one from each series.
 type Chart struct {
-	Title      string
-	Categories []string
-	Series     []Series
-	Width      int // in pixels
+	Title string
+	Width int // in pixels
+
+	categories, series []string
+	values             map[[2]string]float64
 }
 
-// A Series has a value for each category. NaN leaves a gap.
-type Series struct {
-	Name   string
-	Values []float64
+// Add adds a bar. Categories and series are drawn in the order they first come.
+func (c *Chart) Add(category, series string, value float64) {
+	if !slices.Contains(c.categories, category) {
+		c.categories = append(c.categories, category)
+	}
+	if !slices.Contains(c.series, series) {
+		c.series = append(c.series, series)
+	}
+	if c.values == nil {
+		c.values = map[[2]string]float64{}
+	}
+	c.values[[2]string{category, series}] = value
 }
 
 // SVG draws the chart.
-func (c Chart) SVG() ([]byte, error) {
+func (c *Chart) SVG() ([]byte, error) {
 	var list charts.BarSeriesList
-	var names []string
-	for _, s := range c.Series {
-		bars := charts.BarSeries{Name: s.Name, Label: charts.SeriesLabel{
+	for _, series := range c.series {
+		bars := charts.BarSeries{Name: series, Label: charts.SeriesLabel{
 			Show: new(true), ValueFormatter: label, FontStyle: charts.FontStyle{FontSize: 8},
 		}}
-		for _, v := range s.Values {
-			if math.IsNaN(v) {
-				v = charts.GetNullValue()
+		for _, category := range c.categories {
+			value, ok := c.values[[2]string{category, series}]
+			if !ok {
+				value = charts.GetNullValue()
 			}
-			bars.Values = append(bars.Values, v)
+			bars.Values = append(bars.Values, value)
 		}
-		list, names = append(list, bars), append(names, s.Name)
+		list = append(list, bars)
 	}
 	opt := charts.NewBarChartOptionWithSeries(list)
 	opt.Title = charts.TitleOption{Text: c.Title, FontStyle: charts.FontStyle{FontSize: 13}}
-	opt.Legend = charts.LegendOption{SeriesNames: names, Offset: charts.OffsetStr{Left: charts.PositionCenter, Top: charts.PositionBottom}}
-	opt.CategoryAxis.Labels = c.Categories
+	opt.Legend = charts.LegendOption{SeriesNames: c.series, Offset: charts.OffsetStr{Left: charts.PositionCenter, Top: charts.PositionBottom}}
+	opt.CategoryAxis.Labels = c.categories
 	opt.ValueAxis = []charts.ValueAxisOption{{Min: new(0.0), PreferNiceIntervals: new(true), ValueFormatter: label}}
 	painter := charts.NewPainter(charts.PainterOptions{OutputFormat: charts.ChartOutputSVG, Width: c.Width, Height: 400})
 	if err := painter.BarChart(opt); err != nil {

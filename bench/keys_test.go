@@ -1,0 +1,90 @@
+package bench
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"regexp"
+	"slices"
+	"testing"
+
+	"github.com/golang/snappy"
+)
+
+func TestKeysAreDistinctAndAbsentOnesLieAmongThem(t *testing.T) {
+	const count = 1000
+	listed := Workload{Name: "listed"}
+	for i := range count {
+		listed.KeyList = append(listed.KeyList, fmt.Append(nil, i))
+	}
+	for _, w := range append(Workloads()[:5], listed) {
+		w.Keys = count
+		keys := newKeySpace(w)
+		var stored [][]byte
+		seen, gaps := map[string]bool{}, map[int]bool{}
+		for i := range uint64(count) {
+			stored = append(stored, keys.stored(nil, keys.scatter(i)))
+			seen[string(stored[i])] = true
+		}
+		slices.SortFunc(stored, bytes.Compare)
+		outside := 0
+		for i := range uint64(3 * count) {
+			absent := keys.absent(nil, i)
+			seen[string(absent)], seen[string(keys.stored(nil, count+i))] = true, true
+			gap, _ := slices.BinarySearchFunc(stored, absent, bytes.Compare)
+			if gaps[gap] = true; gap == 0 || gap == count {
+				outside++
+			}
+		}
+		if len(seen) != 7*count || outside > count/20 || len(gaps) < count/2 {
+			t.Errorf("%s: %d distinct keys of %d; %d absent ones out of bounds; %d gaps used", w.Name, len(seen), 7*count, outside, len(gaps))
+		}
+	}
+}
+
+func TestKeysHaveTheirShapeAndFollowTheSeed(t *testing.T) {
+	for shape, pattern := range map[KeyShape]string{
+		UUIDKeys:   `^[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}$`,
+		PrefixKeys: `^.{24}/[0-9a-f]{16}$`,
+		URLKeys:    `^https://www\.[a-z0-9-]+\.example/[a-z]+/[a-z]+/[0-9a-f]{16}$`,
+	} {
+		key := func(seed uint64) string {
+			return string(newKeySpace(Workload{Keys: 10, KeyShape: shape, Seed: seed}).stored(nil, 3))
+		}
+		first, again, other := key(1), key(1), key(2)
+		if !regexp.MustCompile(pattern).MatchString(first) || first != again || first == other {
+			t.Errorf("%s: %q, again %q, with another seed %q", shape, first, again, other)
+		}
+	}
+}
+
+func TestZipfFavoursFewKeysAndReachesAll(t *testing.T) {
+	keys, rng := newKeySpace(Workload{Keys: 1000, KeyShape: RandomKeys}), rand.New(rand.NewPCG(1, 2))
+	var draws [1000]int
+	top := 0
+	for range 200_000 {
+		rank := keys.zipf(rng)
+		if draws[rank]++; rank < 100 {
+			top++
+		}
+	}
+	// With YCSB's exponent the first tenth of 1,000 keys gets 68% of the draws.
+	if share := float64(top) / 200_000; share < 0.64 || share > 0.72 || slices.Min(draws[:]) == 0 {
+		t.Errorf("the first tenth got %.2f; the rarest key %d draws", share, slices.Min(draws[:]))
+	}
+}
+
+func TestValuesAreWhatTheirShapeSays(t *testing.T) {
+	for _, size := range []int{100, 1000, MaxValueBytes} {
+		half := newValues(Workload{ValueShape: HalfValues, ValueBytes: size})
+		ratio := float64(len(snappy.Encode(nil, half.Pool))) / float64(len(half.Pool))
+		if got := len(half.at(1<<SlotBits - 1)); got != size || ratio < 0.5 || ratio > 0.65 {
+			t.Errorf("half, %d bytes: got %d, compressing to %.2f", size, got, ratio)
+		}
+		record := newValues(Workload{ValueShape: JSONValues, ValueBytes: size}).at(7)
+		if !json.Valid(record) || len(record) < size-10 || len(record) > size+40 {
+			t.Errorf("json, %d bytes: got %d: %.200s", size, len(record), record)
+		}
+	}
+}

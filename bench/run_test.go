@@ -1,0 +1,285 @@
+package bench
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/winnow/winnow"
+)
+
+// small bounds rounds by count, so that a test does the same work on any machine.
+// It fails the test if a run leaves a file behind.
+func small(t *testing.T, phases ...string) Config {
+	dir := t.TempDir()
+	t.Cleanup(func() {
+		if left, _ := os.ReadDir(dir); len(left) > 0 {
+			t.Errorf("the run left %v behind", left)
+		}
+	})
+	return Config{
+		Workload: Workload{Name: "small", Keys: 2000, KeyShape: RandomKeys, ValueShape: HalfValues, ValueBytes: 100},
+		Phases:   phases, Dir: dir, Rounds: 2, RoundOps: 100, RoundTime: time.Minute,
+	}
+}
+
+func TestEveryPhaseGivesItsFigureOnWinnow(t *testing.T) {
+	config := small(t, Phases(true)...)
+	config.RoundTime = 5 * time.Millisecond
+	result, err := Run(t.Context(), Winnow(winnow.Options{}), config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var table strings.Builder
+	if err := WriteTable(&table, result); err != nil {
+		t.Fatal(err)
+	}
+	linuxOnly := []string{"hit-cold", "put-cpu", "load-memory", "memory", "mapped"}
+	for _, title := range Titles() {
+		// Nothing counts as written on a filesystem in memory.
+		if title.Name == "written" || runtime.GOOS != "linux" && slices.Contains(linuxOnly, title.Name) {
+			continue
+		}
+		if !strings.Contains(table.String(), title.Text) {
+			t.Errorf("no figure %q", title.Name)
+		}
+	}
+	for _, f := range result.Figures {
+		if !slices.ContainsFunc(Titles(), func(title Title) bool { return title.Name == f.Name }) {
+			t.Errorf("figure %q has no title, so no report shows it", f.Name)
+		}
+	}
+}
+
+func TestARightEnginePassesOnEveryShape(t *testing.T) {
+	listed := Workload{Name: "listed", KeyList: [][]byte{{}, []byte("a"), []byte("a\x00"), []byte("a longer key")}}
+	for _, w := range append(Workloads(), listed) {
+		config := small(t, "miss", "hit", "seek", "scan", "scan-backward", "ycsb-d", "ycsb-e", "queue")
+		config.Workload, config.Workload.Keys = w, 4
+		if _, err := Run(t.Context(), fakeDriver(unchanged), config); err != nil {
+			t.Errorf("%s: %v", w.Name, err)
+		}
+	}
+}
+
+// nth returns a function that is true on its nth call only.
+func nth(n int) func() bool {
+	return func() bool { n--; return n == 0 }
+}
+
+func TestOneWrongAnswerFailsTheRun(t *testing.T) {
+	// The untimed check makes 200 calls of each kind; later ones are timed.
+	const timedCall = 300
+	skipOne := func(visit visitor) visitor {
+		skip := nth(5)
+		return func(key, value []byte) bool { return skip() || visit(key, value) }
+	}
+	lies := []struct {
+		name, phase string
+		lie         func(h *hooked, right *sortedStore)
+	}{
+		{"finds an absent key", "miss", func(h *hooked, right *sortedStore) {
+			now := nth(timedCall)
+			h.has = func(key []byte) (bool, error) { found, err := right.Has(key); return now() || found, err }
+		}},
+		{"finds nothing at all", "miss", func(h *hooked, _ *sortedStore) {
+			h.has = func([]byte) (bool, error) { return false, nil }
+		}},
+		{"drops a write", "miss", func(h *hooked, right *sortedStore) {
+			now := nth(1234)
+			h.put = func(key, value []byte) error {
+				if now() {
+					return nil
+				}
+				return right.Put(key, value)
+			}
+		}},
+		{"changes a byte that Digest passes over", "hit", func(h *hooked, right *sortedStore) {
+			now := nth(1234)
+			h.put = func(key, value []byte) error {
+				if value = bytes.Clone(value); now() {
+					value[20]++
+				}
+				return right.Put(key, value)
+			}
+		}},
+		{"misses a stored key", "hit", func(h *hooked, right *sortedStore) {
+			now := nth(timedCall)
+			h.get = func(key []byte) ([]byte, bool, error) { v, _, err := right.Get(key); return v, !now(), err }
+		}},
+		{"gives another key's value", "hit", func(h *hooked, right *sortedStore) {
+			now := nth(timedCall)
+			h.get = func(key []byte) ([]byte, bool, error) {
+				if now() {
+					key = right.entries[0].key
+				}
+				return right.Get(key)
+			}
+		}},
+		{"seeks too far", "seek", func(h *hooked, right *sortedStore) {
+			now := nth(timedCall)
+			h.scan = func(start []byte, visit visitor) error {
+				if now() {
+					start = append(bytes.Clone(start), 0)
+				}
+				return right.Scan(start, visit)
+			}
+		}},
+		{"ends a short scan early", "seek", func(h *hooked, right *sortedStore) {
+			now := nth(timedCall)
+			h.scan = func(start []byte, visit visitor) error {
+				cut := now()
+				return right.Scan(start, func(key, value []byte) bool { return visit(key, value) && !cut })
+			}
+		}},
+		{"skips an entry after a seek", "seek", func(h *hooked, right *sortedStore) {
+			h.scan = func(start []byte, visit visitor) error {
+				if start != nil {
+					visit = skipOne(visit)
+				}
+				return right.Scan(start, visit)
+			}
+		}},
+		{"scans in the wrong order", "scan", func(h *hooked, right *sortedStore) {
+			h.scan = func(_ []byte, visit visitor) error { return right.ScanBackward(visit) }
+		}},
+		{"skips an entry going backward", "scan-backward", func(h *hooked, right *sortedStore) {
+			h.backward = func(visit visitor) error { return right.ScanBackward(skipOne(visit)) }
+		}},
+	}
+	for _, test := range lies {
+		if _, err := Run(t.Context(), hookedDriver(test.lie), small(t, test.phase)); !errors.Is(err, ErrWrongAnswer) {
+			t.Errorf("an engine that %s: got %v, want ErrWrongAnswer", test.name, err)
+		}
+	}
+}
+
+func TestNoLookupRepeatsAKey(t *testing.T) {
+	asked := map[string]int{}
+	config := small(t, "fresh-miss", "reopen", "miss", "hit")
+	config.RoundOps = 5000 // more than the store holds
+	var phase string
+	config.Progress = func(name string) { phase = name }
+	note := func(key []byte) {
+		if phase != "check" {
+			asked[string(key)]++
+		}
+	}
+	driver := hookedDriver(func(h *hooked, right *sortedStore) {
+		h.has = func(key []byte) (bool, error) { note(key); return right.Has(key) }
+		h.get = func(key []byte) ([]byte, bool, error) { note(key); return right.Get(key) }
+	})
+	if _, err := Run(t.Context(), driver, config); err != nil {
+		t.Fatal(err)
+	}
+	if len(asked) < 20_000 {
+		t.Errorf("only %d keys were looked up", len(asked))
+	}
+	for key, times := range asked {
+		if times > 1 {
+			t.Fatalf("%q was looked up %d times", key, times)
+		}
+	}
+}
+
+func TestALoadCutShortSaysSoAndStoresEverything(t *testing.T) {
+	config := small(t, "scan")
+	config.LoadTime = time.Nanosecond
+	result, err := Run(t.Context(), fakeDriver(unchanged), config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if f := result.Figure("put"); f.Ops != 1 || !strings.Contains(f.Note, "the rest went in batches") {
+		t.Errorf("%d Puts, with the note %q", f.Ops, f.Note)
+	}
+}
+
+func TestAFullDiskEndsTheRunWithItsCause(t *testing.T) {
+	driver := hookedDriver(func(h *hooked, _ *sortedStore) { h.put = func(_, _ []byte) error { return syscall.ENOSPC } })
+	_, err := Run(t.Context(), driver, small(t))
+	if !errors.Is(err, syscall.ENOSPC) || !strings.HasPrefix(err.Error(), "fake, load: ") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestEveryPhaseStopsWhenCancelled(t *testing.T) {
+	for _, phase := range Phases(true) {
+		if phase == "miss-batch" || phase == "hit-cold" { // the engine or the system may lack them
+			continue
+		}
+		ctx, cancel := context.WithCancel(t.Context())
+		config := small(t, phase)
+		config.Workload.Keys, config.RoundTime = 50, time.Millisecond
+		config.Progress = func(name string) {
+			if name == phase {
+				cancel()
+			}
+		}
+		if _, err := Run(ctx, fakeDriver(unchanged), config); !errors.Is(err, context.Canceled) {
+			t.Errorf("%s: got %v", phase, err)
+		}
+		cancel()
+	}
+}
+
+func TestBenchmarkFormatHasALineForEachRound(t *testing.T) {
+	f := NewFigure("miss", NanosPerOp, 30, 10, 20.5)
+	f.Ops = 300
+	var got strings.Builder
+	err := WriteBenchmarks(&got, &Result{
+		Engine: "my store", Workload: Workload{Name: "w", Keys: 7}, Figures: []*Figure{f},
+		Machine: Machine{OS: "linux", Arch: "arm64", CPU: "X", Cores: 2},
+	})
+	line := "BenchmarkStore/figure=miss/workload=w/keys=7/engine=my_store-2\t100\t"
+	want := "goos: linux\ngoarch: arm64\ncpu: X\n" + line + "30 ns/op\n" + line + "10 ns/op\n" + line + "20.5 ns/op\n"
+	if err != nil || got.String() != want {
+		t.Errorf("got %q, %v; want %q", got.String(), err, want)
+	}
+	if f.String() != "20.5 ns ±49%" {
+		t.Errorf("the figure prints as %q", f)
+	}
+}
+
+func TestOptimalBitsWasteFewerReadsThanEqualOnes(t *testing.T) {
+	sweep := Sweep{Config: small(t), StoreKeys: []int{60_000}, BitsPerKey: []float64{8}, MissShares: []float64{1}}
+	sweep.RoundOps = 10_000
+	var steps int
+	sweep.Progress = func(string) { steps++ }
+	result, err := sweep.Run(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	none, equal, optimal := result.Points[0].Lookup.Filters, result.Points[1].Lookup.Filters, result.Points[2].Lookup.Filters
+	if len(none.Levels) < 2 || none.BlockReads < 1.9 || optimal.BlockReads >= equal.BlockReads {
+		t.Errorf("no filters: %+v\nequal: %+v\noptimal: %+v", none, equal, optimal)
+	}
+	if steps != sweep.Steps() {
+		t.Errorf("%d steps, but the bar expects %d", steps, sweep.Steps())
+	}
+}
+
+// BenchmarkMissLoop is the harness's own share of each miss.
+func BenchmarkMissLoop(b *testing.B) {
+	driver := Driver{Open: func(Setup) (Engine, error) { return emptyEngine{}, nil }}
+	s, err := newSession(driver, Config{Workload: Workloads()[0], Dir: b.TempDir()})
+	if err := errors.Join(err, s.open()); err != nil {
+		b.Fatal(err)
+	}
+	done, err := s.once(b.Context(), s.misses(), forever, b.N)
+	if err != nil {
+		b.Fatal(err)
+	}
+	b.ReportMetric(done.nanosPerOp(), "ns/op")
+}
+
+type emptyEngine struct{ bare }
+
+func (e emptyEngine) NewReader(int) (Reader, error) { return &e, nil }
+func (*emptyEngine) Has([]byte) (bool, error)       { return false, nil }
