@@ -85,6 +85,11 @@ func (m *Merge) Seek(key []byte, dir Direction) *Entry {
 
 // Step implements [Cursor].
 func (m *Merge) Step() *Entry {
+	if len(m.queue) == 1 && len(m.deleters) == 0 { // nothing to merge
+		source := m.queue[0]
+		m.moved(source, source.Cursor.Step())
+		return source.entry
+	}
 	if m.hider != nil {
 		m.skipHidden()
 		return m.current()

@@ -17,11 +17,9 @@ import (
 // need no block cache; larger ones compress better.
 const blockBytes = 2 << 10
 
-// No block may be larger than this, which bounds the memory that decoding one takes.
-const (
-	maxKeysSection   = 16 << 10 // up to its last key's suffix
-	maxValuesSection = kv.MaxValueBytes + 64<<10
-)
+// maxKeysBytes bounds a keys section before its last key, and so the memory
+// that decoding one takes.
+const maxKeysBytes = 16 << 10
 
 // An entry's tag is its value's length, then one of these in tagBits.
 const (
@@ -106,13 +104,29 @@ func resize(buf *[]byte, n int) []byte {
 // A keyScanner steps through a keys section.
 type keyScanner struct {
 	keys []byte
-	at   int // past len(keys) if the section is malformed
+	keyPlace
+}
 
-	// The current entry. Its key is shared bytes of the last, then keys[suffix:at].
-	shared, suffix       int
-	tag                  uint64
-	lastExpiry           kv.Time
-	valueStart, valueEnd uint64
+// A keyPlace is one entry of a keys section. Its key is shared bytes of the
+// last, and then keys[suffix:at].
+type keyPlace struct {
+	shared, suffix int
+	at             int // past the section if that is malformed
+	tag, valueEnd  uint64
+	lastExpiry     kv.Time
+}
+
+func (p *keyPlace) keyBytes() int      { return p.shared + p.at - p.suffix }
+func (p *keyPlace) valueStart() uint64 { return p.valueEnd - p.tag>>tagBits }
+
+// describe sets entry's kind and expiry.
+func (p *keyPlace) describe(entry *kv.Entry) {
+	entry.Kind, entry.Expiry = kv.Put, kv.Never
+	if p.tag&tagTombstone != 0 {
+		entry.Kind = kv.Delete
+	} else if p.tag&tagExpiring != 0 {
+		entry.Expiry = p.lastExpiry
+	}
 }
 
 func (s *keyScanner) next() bool {
@@ -133,44 +147,35 @@ func (s *keyScanner) next() bool {
 		zigzag, at = kv.Uvarint(keys, at)
 		s.lastExpiry += kv.Time(zigzag>>1) ^ -kv.Time(zigzag&1)
 	}
-	if shared > kv.MaxKeyBytes || length > kv.MaxKeyBytes || tag>>tagBits > kv.MaxValueBytes {
+	if shared > uint64(s.keyBytes()) || length > kv.MaxKeyBytes || tag>>tagBits > kv.MaxValueBytes || at > maxKeysBytes {
 		s.at = len(keys) + 1
 		return false
 	}
 	s.shared, s.suffix, s.at, s.tag = int(shared), at, at+int(length), tag
-	s.valueStart, s.valueEnd = s.valueEnd, s.valueEnd+tag>>tagBits
+	s.valueEnd += tag >> tagBits
 	return s.at <= len(keys)
 }
 
 func (s *keyScanner) malformed() bool { return s.at > len(s.keys) }
 
-// describe sets entry's kind and expiry from the current entry.
-func (s *keyScanner) describe(entry *kv.Entry) {
-	entry.Kind, entry.Expiry = kv.Put, kv.Never
-	if s.tag&tagTombstone != 0 {
-		entry.Kind = kv.Delete
-	} else if s.tag&tagExpiring != 0 {
-		entry.Expiry = s.lastExpiry
-	}
-}
-
-// seek stops at the first entry that is not below key, and reports whether it
-// is key. It rebuilds no key, and compares few: an entry that shares more with
-// the last than key did is below key as the last was.
-func (s *keyScanner) seek(key []byte) bool {
-	for matched := 0; s.next() && s.shared >= matched; {
+// seek stops at the first entry that is not below key. It returns 0 if that is
+// key, 1 if it is above, and -1 if there is none.
+//
+// It rebuilds no key, and compares few. An entry that shares more with the last
+// than key did is below key, as the last was; one that shares less is above.
+func (s *keyScanner) seek(key []byte) int {
+	for matched := 0; s.next(); {
 		if s.shared > matched {
 			continue
+		} else if s.shared < matched {
+			return 1
 		}
 		suffix, rest := s.keys[s.suffix:s.at], key[matched:]
 		n := kv.SharedPrefix(suffix, rest)
-		if n == len(rest) {
-			return n == len(suffix)
-		}
-		if n < len(suffix) && suffix[n] > rest[n] {
-			break
+		if n == len(rest) || n < len(suffix) && suffix[n] > rest[n] {
+			return min(len(suffix)-n, 1)
 		}
 		matched += n
 	}
-	return false
+	return -1
 }

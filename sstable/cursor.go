@@ -10,48 +10,43 @@ import (
 // maxReadAhead bounds the window of the file that a cursor reads at once.
 const maxReadAhead = 128 << 10
 
-// A Cursor walks a run. It checks a whole block and decodes its keys as it
-// enters it, but decompresses the values only if one is asked for.
+// A Cursor walks a run. It checks a whole block as it enters it, but
+// decompresses the values only if one is asked for.
 type Cursor struct {
-	run *Run
-	dir kv.Direction
-	err error
+	entry   kv.Entry
+	scanner keyScanner // at the current entry
+	dir     kv.Direction
+	err     error
 
-	tableIndex int
-	table      *Table
-	block      int // -1 if none is loaded
-	extent     Extent
-
-	partition      partition
+	run            *Run
+	tableIndex     int
+	table          *Table
 	partitionIndex int // -1 if none is loaded
+	partition      partition
+	block          int // -1 if none is loaded
+	extent         Extent
+	section        []byte // the block's values as stored
+	values         []byte // nil until decoded
 
 	// window holds the file from windowOffset on. It doubles as a scan goes on.
 	window       []byte
 	windowOffset int64
 	readAhead    int64
 
-	// The loaded block.
-	slots   []slot
-	keys    []byte
-	section []byte // its values as stored
-	values  []byte // nil until decoded
+	buffers
+}
 
-	place   int
-	entry   kv.Entry
+// buffers outlast a cursor's use on one run.
+type buffers struct {
 	scratch Scratch
+	key     []byte
+	// Keys can only be decoded forward. To go backward, a cursor first lays out
+	// the entries that it will pass, with their keys end to end.
+	behind     []keyPlace
+	behindKeys []byte
 }
 
-// A slot is one decoded entry. Its key and value start where the last one's
-// end; the first slot is only there to be the last of the second.
-type slot struct {
-	keyEnd, valueEnd uint32
-	expiry           kv.Time
-	kind             kv.Kind
-}
-
-func (c *Cursor) reset(run *Run) {
-	*c = Cursor{run: run, slots: c.slots[:0], keys: c.keys, scratch: c.scratch}
-}
+func (c *Cursor) reset(run *Run) { *c = Cursor{run: run, buffers: c.buffers} }
 
 // Release drops the cursor's hold on its run.
 func (c *Cursor) Release() { c.reset(nil) }
@@ -60,9 +55,8 @@ func (c *Cursor) Release() { c.reset(nil) }
 func (c *Cursor) Seek(key []byte, dir kv.Direction) *kv.Entry {
 	c.dir, c.err, c.readAhead = dir, nil, 0
 	run := c.run
-	fromEnd := dir == kv.Backward && len(key) == 0
 	switch {
-	case fromEnd || !kv.Before(key, run.Bounds.End):
+	case dir == kv.Backward && len(key) == 0 || !kv.Before(key, run.Bounds.End):
 		c.enterTable(len(run.Tables) - 1)
 		return c.fromEdge(c.table.Blocks)
 	case bytes.Compare(key, run.Bounds.Start) < 0:
@@ -76,29 +70,64 @@ func (c *Cursor) Seek(key []byte, dir kv.Direction) *kv.Entry {
 	if !c.loadPartition(c.table.top.find(key)) || !c.loadBlock(c.partitionIndex*partitionBlocks+c.partition.blocks.find(key)) {
 		return nil
 	}
-	low, high := 1, len(c.slots)
-	for low < high {
-		if middle := (low + high) / 2; bytes.Compare(c.keys[c.slots[middle-1].keyEnd:c.slots[middle].keyEnd], key) < 0 {
-			low = middle + 1
-		} else {
-			high = middle
-		}
+	if dir == kv.Backward {
+		c.layOut(key)
+		return c.Step()
 	}
-	if c.place = low; dir == kv.Forward {
-		c.place--
+	if c.scanner.seek(key) < 0 {
+		return c.leaveBlock()
 	}
-	return c.Step()
+	// What the entry shares with the one before, it shares with key too.
+	c.key = append(c.key[:0], key[:c.scanner.shared]...)
+	return c.arrive()
 }
 
 // Step implements kv.Cursor.
 func (c *Cursor) Step() *kv.Entry {
-	c.place += int(c.dir)
-	if c.place < 1 || c.place >= len(c.slots) {
-		return c.fromEdge(c.block)
+	if c.dir == kv.Forward && c.scanner.next() {
+		return c.arrive()
 	}
-	s := &c.slots[c.place]
-	c.entry.Key, c.entry.Expiry, c.entry.Kind = c.keys[c.slots[c.place-1].keyEnd:s.keyEnd:s.keyEnd], s.expiry, s.kind
+	last := len(c.behind) - 1
+	if c.dir == kv.Forward || last < 0 {
+		return c.leaveBlock()
+	}
+	c.scanner.keyPlace, c.behind = c.behind[last], c.behind[:last]
+	start := len(c.behindKeys) - c.scanner.keyBytes()
+	c.entry.Key, c.behindKeys = slices.Clip(c.behindKeys[start:]), c.behindKeys[:start]
+	c.scanner.describe(&c.entry)
 	return &c.entry
+}
+
+// arrive makes the scanner's entry, which follows c.key, the current one.
+func (c *Cursor) arrive() *kv.Entry {
+	s := &c.scanner
+	if c.key == nil || cap(c.key) < s.keyBytes() {
+		c.key = slices.Grow(c.key, s.keyBytes()+1)
+	}
+	c.key = c.key[:s.keyBytes()]
+	copy(c.key[s.shared:], s.keys[s.suffix:s.at])
+	c.entry.Key = slices.Clip(c.key)
+	s.describe(&c.entry)
+	return &c.entry
+}
+
+// layOut readies the block's entries below end for going backward.
+func (c *Cursor) layOut(end []byte) {
+	c.behind, c.behindKeys = c.behind[:0], slices.Grow(c.behindKeys[:0], 1)
+	for c.scanner.next() && kv.Before(c.arrive().Key, end) {
+		c.behind, c.behindKeys = append(c.behind, c.scanner.keyPlace), append(c.behindKeys, c.key...)
+	}
+	if c.scanner.malformed() {
+		c.behind = c.behind[:0]
+	}
+}
+
+func (c *Cursor) leaveBlock() *kv.Entry {
+	if c.scanner.malformed() {
+		c.err = c.table.corrupt(c.extent.Keys, "a block of keys is malformed")
+		return nil
+	}
+	return c.fromEdge(c.block)
 }
 
 // fromEdge goes to the nearest entry beyond a block of the current table,
@@ -118,8 +147,8 @@ func (c *Cursor) fromEdge(block int) *kv.Entry {
 	if !c.loadPartition(block/partitionBlocks) || !c.loadBlock(block) {
 		return nil
 	}
-	if c.place = 0; c.dir == kv.Backward {
-		c.place = len(c.slots)
+	if c.dir == kv.Backward {
+		c.layOut(nil)
 	}
 	return c.Step()
 }
@@ -141,78 +170,52 @@ func (c *Cursor) loadPartition(i int) bool {
 	return true
 }
 
+// loadBlock puts the scanner before a block's first entry.
 func (c *Cursor) loadBlock(block int) bool {
 	if block != c.block {
 		c.block, c.extent = -1, c.partition.extent(block)
-		if c.err = c.decodeBlock(); c.err != nil {
+		if c.err = c.readBlock(); c.err != nil {
 			return false
 		}
 		c.block = block
 	}
+	c.scanner.keyPlace = keyPlace{}
 	return true
 }
 
-// readBlock returns the current extent's bytes, moving the window if need be.
-func (c *Cursor) readBlock() (_ []byte, err error) {
-	start, end := c.extent.Keys, c.extent.End
+func (c *Cursor) readBlock() (err error) {
+	t, start, end := c.table, c.extent.Keys, c.extent.End
 	if start < c.windowOffset || end > c.windowOffset+int64(len(c.window)) || c.window == nil {
 		// A short scan reads only its blocks.
 		from, to := start, end
 		if ahead := c.readAhead &^ (4*blockBytes - 1); c.dir == kv.Forward {
-			to = min(end+ahead, c.table.filterOffset)
+			to = min(end+ahead, t.filterOffset)
 		} else {
 			from = max(start-ahead, 0)
 		}
 		c.windowOffset, c.readAhead = from, min(c.readAhead+to-from, maxReadAhead)
-		if c.window, err = c.table.read(&c.scratch.block, from, to); err != nil {
-			return nil, err
-		}
-	}
-	return c.window[start-c.windowOffset : end-c.windowOffset], nil
-}
-
-func (c *Cursor) decodeBlock() error {
-	data, err := c.readBlock()
-	if err != nil {
-		return err
-	}
-	t, split := c.table, c.extent.Values-c.extent.Keys
-	section, err := t.unseal(data[:split], c.extent.Keys, "a block of keys")
-	if err != nil {
-		return err
-	}
-	if c.section, c.values = nil, nil; c.extent.End > c.extent.Values {
-		if c.section, err = t.unseal(data[split:], c.extent.Values, "a block of values"); err != nil {
+		if c.window, err = t.read(&c.scratch.block, from, to); err != nil {
 			return err
 		}
 	}
-
-	slots, keys, last := append(c.slots[:0], slot{}), slices.Grow(c.keys[:0], 1), 0
-	scanner := keyScanner{keys: section}
-	for scanner.next() {
-		if scanner.shared > len(keys)-last || scanner.suffix > maxKeysSection || scanner.valueEnd > maxValuesSection {
-			break
-		}
-		start := len(keys)
-		keys = append(append(keys, keys[last:last+scanner.shared]...), section[scanner.suffix:scanner.at]...)
-		scanner.describe(&c.entry)
-		slots = append(slots, slot{uint32(len(keys)), uint32(scanner.valueEnd), c.entry.Expiry, c.entry.Kind})
-		if last = start; scanner.at == len(section) {
-			c.slots, c.keys = slots, keys
-			return nil
-		}
+	data, split := c.window[start-c.windowOffset:end-c.windowOffset], c.extent.Values-start
+	if c.scanner.keys, err = t.unsealKeys(data[:split], start); err != nil {
+		return err
 	}
-	return t.corrupt(c.extent.Keys, "a block of keys is malformed")
+	if c.section, c.values = nil, nil; end > c.extent.Values {
+		c.section, err = t.unseal(data[split:], c.extent.Values, "a block of values")
+	}
+	return err
 }
 
 // Value implements kv.Cursor.
 func (c *Cursor) Value() (_ []byte, err error) {
-	start, end := c.slots[c.place-1].valueEnd, c.slots[c.place].valueEnd
+	start, end := c.scanner.valueStart(), c.scanner.valueEnd
 	if start == end {
 		return []byte{}, nil
 	}
-	if c.values == nil {
-		if c.values, err = c.table.values(c.section, c.extent, uint64(c.slots[len(c.slots)-1].valueEnd), &c.scratch.values); err != nil {
+	if end > uint64(len(c.values)) {
+		if c.values, err = c.table.values(c.section, c.extent, end, &c.scratch.values); err != nil {
 			return nil, err
 		}
 	}

@@ -34,19 +34,19 @@ func (t *Table) Get(key []byte, wantValue bool, scratch *Scratch, entry *kv.Entr
 	if err != nil {
 		return false, err
 	}
-	keys, err := t.unseal(data[:extent.Values-extent.Keys], extent.Keys, "a block of keys")
+	keys, err := t.unsealKeys(data[:extent.Values-extent.Keys], extent.Keys)
 	if err != nil {
 		return false, err
 	}
 	scanner := keyScanner{keys: keys}
-	if !scanner.seek(key) {
+	if scanner.seek(key) != 0 {
 		if scanner.malformed() {
 			return false, t.corrupt(extent.Keys, "a block of keys is malformed")
 		}
 		return false, nil
 	}
 	scanner.describe(entry)
-	if entry.Value = nil; !wantValue || scanner.valueStart == scanner.valueEnd {
+	if entry.Value = nil; !wantValue || scanner.valueStart() == scanner.valueEnd {
 		return true, nil
 	}
 
@@ -64,8 +64,15 @@ func (t *Table) Get(key []byte, wantValue bool, scratch *Scratch, entry *kv.Entr
 	if err != nil {
 		return false, err
 	}
-	entry.Value = values[scanner.valueStart:scanner.valueEnd]
+	entry.Value = values[scanner.valueStart():scanner.valueEnd]
 	return true, nil
+}
+
+func (t *Table) unsealKeys(sealed []byte, offset int64) ([]byte, error) {
+	if len(sealed) <= kv.ChecksumBytes {
+		return nil, t.corrupt(offset, "a block has no keys")
+	}
+	return t.unseal(sealed, offset, "a block of keys")
 }
 
 // values decodes a values section, which must hold at least need bytes.

@@ -1,7 +1,6 @@
 package sstable
 
 import (
-	"bytes"
 	"math/rand/v2"
 	"sort"
 
@@ -37,12 +36,12 @@ func (r *Run) Sample(n int) ([]Sample, error) {
 		if entry == nil {
 			return nil, cursor.err
 		}
-		samples = append(samples, Sample{kv.Entry{Key: bytes.Clone(entry.Key), Expiry: entry.Expiry, Kind: entry.Kind}, r.Bytes / int64(n)})
+		samples = append(samples, Sample{*entry, r.Bytes / int64(n)})
 	}
 	return samples, nil
 }
 
-// seekOffset goes to a random entry of the current table's block at offset.
+// seekOffset returns a random entry of the current table's block at offset.
 func (c *Cursor) seekOffset(offset int64, random *rand.Rand) *kv.Entry {
 	block := sort.Search(c.table.Blocks-1, func(block int) bool {
 		return !c.loadPartition(block/partitionBlocks) || c.partition.extent(block).End > offset
@@ -50,8 +49,17 @@ func (c *Cursor) seekOffset(offset int64, random *rand.Rand) *kv.Entry {
 	if c.dir, c.readAhead = kv.Forward, 0; !c.loadPartition(block/partitionBlocks) || !c.loadBlock(block) {
 		return nil
 	}
-	sizeTo := func(place int) int { return place + int(c.slots[place].keyEnd+c.slots[place].valueEnd) }
-	target := random.IntN(sizeTo(len(c.slots) - 1))
-	c.place = sort.Search(len(c.slots), func(place int) bool { return sizeTo(place) > target }) - 1
-	return c.Step()
+	// Each entry takes the place of those before it with odds of its share of their bytes.
+	var picked kv.Entry
+	for size := 0; c.scanner.next(); {
+		before := size
+		size = c.scanner.at + int(min(c.scanner.valueEnd, kv.MaxValueBytes))
+		if entry := c.arrive(); random.IntN(size) >= before {
+			picked = kv.Entry{Key: append(picked.Key[:0], entry.Key...), Expiry: entry.Expiry, Kind: entry.Kind}
+		}
+	}
+	if c.scanner.malformed() {
+		return c.leaveBlock()
+	}
+	return &picked
 }

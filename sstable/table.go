@@ -23,6 +23,7 @@ type Table struct {
 	Number uint64
 	Size   int64
 
+	identity  uint64 // unique in the process
 	metaBytes int64
 	keepIndex atomic.Bool
 	index     atomic.Pointer[[]byte] // all partitions, already checked
@@ -42,7 +43,7 @@ func Open(fsys vfs.FS, name string) (*Table, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	t := &Table{Name: name, Size: file.Size(), file: file}
+	t := &Table{Name: name, Size: file.Size(), identity: hot.tables.Add(1), file: file}
 	t.DropFilter()
 	if err := t.readMeta(); err != nil {
 		return nil, errors.Join(err, file.Close())

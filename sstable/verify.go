@@ -23,7 +23,7 @@ func (t *Table) Verify(ctx context.Context) error {
 	var last []byte
 	NewRun([]*Table{t}).Source(&cursor)
 	for entry := cursor.Seek(nil, kv.Forward); entry != nil; entry = cursor.Step() {
-		if cursor.place == 1 && ctx.Err() != nil {
+		if counted.Entries%64 == 0 && ctx.Err() != nil {
 			return ctx.Err()
 		}
 		if _, err := cursor.Value(); err != nil {

@@ -48,6 +48,11 @@ func (w *linuxWriter) Reserve(size int64) error {
 	if err := w.unmap(); err != nil {
 		return err
 	}
+	if w.use == SyncedLog && size-w.reserved <= maxZeroedBytes {
+		if err := w.zero(max(w.reserved, w.written), size); err != nil {
+			return err
+		}
+	}
 	w.reserved = size
 	if w.use == UnsyncedLog && w.overwritesInPlace() {
 		start := w.written &^ int64(os.Getpagesize()-1)
@@ -55,6 +60,21 @@ func (w *linuxWriter) Reserve(size int64) error {
 		w.mapping, _ = unix.Mmap(int(w.Fd()), start, int(size-start), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	}
 	return nil
+}
+
+// maxZeroedBytes is where writing space twice costs more than it saves.
+const maxZeroedBytes = 6 << 20
+
+// zero writes to reserved space. The first write to each block of it changes the
+// filesystem's records, and a sync that has to commit those takes twice as
+// long. This way one sync does that for the whole stretch.
+func (w *linuxWriter) zero(start, end int64) (err error) {
+	// A page at a time, or the kernel makes large pages that each sync writes whole.
+	page := make([]byte, 4096)
+	for ; start < end && err == nil; start += int64(len(page)) {
+		_, err = w.WriteAt(page[:min(int64(len(page)), end-start)], start)
+	}
+	return err
 }
 
 // overwritesInPlace reports whether reserved space really is reserved. On a

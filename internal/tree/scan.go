@@ -25,6 +25,7 @@ type Scanner struct {
 	moment Moment
 	bounds kv.Range
 	dir    kv.Direction
+	limit  []byte // the bound that lies that way
 	err    error
 
 	merge     kv.Merge
@@ -75,7 +76,7 @@ func (s *Scanner) Seek(key []byte, dir kv.Direction) *kv.Entry {
 	} else {
 		key = s.bounds.Intersect(kv.Range{End: key}).End
 	}
-	s.dir, s.target = dir, append(s.target[:0], key...)
+	s.dir, s.limit, s.target = dir, s.bounds.Exit(dir), append(s.target[:0], key...)
 	return s.land(s.merge.Seek(s.target, dir))
 }
 
@@ -84,7 +85,11 @@ func (s *Scanner) Step() *kv.Entry {
 	if s.Err() != nil {
 		return nil
 	}
-	return s.land(s.merge.Step())
+	entry := s.merge.Step()
+	if entry != nil && entry.Live(s.moment.Now) && len(s.limit) == 0 {
+		return entry
+	}
+	return s.land(entry)
 }
 
 // Value implements kv.Cursor.
@@ -119,9 +124,9 @@ func (s *Scanner) land(entry *kv.Entry) *kv.Entry {
 
 func (s *Scanner) beyond(key []byte) bool {
 	if s.dir == kv.Forward {
-		return !kv.Before(key, s.bounds.End)
+		return !kv.Before(key, s.limit)
 	}
-	return bytes.Compare(key, s.bounds.Start) < 0
+	return bytes.Compare(key, s.limit) < 0
 }
 
 func (s *Scanner) skipDead(entry *kv.Entry) *kv.Entry {

@@ -101,6 +101,10 @@ func (s *search) askTable(m *Moment, table *sstable.Table) (Outcome, error) {
 		counters.rejects.Add(1)
 		return Rejected, nil
 	}
+	hot, recurs := table.Recur(s.hash)
+	if recurs && s.trace == nil && hot.Get(s.key, s.scratch, &s.entry) { // a trace always shows the block
+		return s.judge(m), nil
+	}
 	counters.blockReads.Add(1)
 	found, err := table.Get(s.key, s.wantValue, s.scratch, &s.entry)
 	if s.trace != nil {
@@ -110,6 +114,9 @@ func (s *search) askTable(m *Moment, table *sstable.Table) (Outcome, error) {
 	case err != nil:
 		return Absent, err
 	case found:
+		if recurs && s.wantValue {
+			hot.Keep(s.key, s.entry)
+		}
 		return s.judge(m), nil
 	case table.FilterLines == 0:
 		return Absent, nil
