@@ -61,17 +61,6 @@ func (l *Line) load() (words Line) {
 	return words
 }
 
-// MaxProbeLines is the most lines that one call of [ProbeLines] takes.
-const MaxProbeLines = 64
-
-// ProbeLines tests one hash against lines of several filters, and sets bit i of
-// the result if lines[i] may contain it. No test depends on another, so their
-// waits for memory overlap.
-func ProbeLines(lines []*Line, hash uint64) uint64 { return probeLines(lines, pattern(hash)) }
-
-// Prefetch starts loading lines into the processor's cache.
-func Prefetch(lines []*Line) { prefetchLines(lines) }
-
 // An Array is the bare bits of a filter over hashes: the core that tables,
 // memtables and every filter of this package share.
 type Array struct {
@@ -85,6 +74,10 @@ func MakeArray(lines, linesPerKey int) Array {
 	// classes that fit such a block are multiples of 64. A test holds it to that.
 	return Array{Lines: make([]Line, max(lines, 1)), LinesPerKey: linesPerKey}
 }
+
+// UseHugePages asks the system to map a large, filled array by 2 MiB pages. Probes
+// land at random, so each would otherwise wait for a page table too.
+func (a *Array) UseHugePages() { moveToHugePages(a.Lines) }
 
 // Line returns the first line that hash uses.
 func (a *Array) Line(hash uint64) *Line {
@@ -107,7 +100,7 @@ func (a *Array) AddMany(hashes []uint64) {
 		for i, hash := range hashes[:n] {
 			lines[i] = a.Line(hash)
 		}
-		Prefetch(lines[:n])
+		prefetchLines(lines[:n])
 		for _, hash := range hashes[:n] {
 			a.Add(hash)
 		}

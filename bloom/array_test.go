@@ -10,10 +10,8 @@ import (
 
 func TestKernelsMatchTheirPortableTwins(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	fast, portable := make([]Line, MaxProbeLines), make([]Line, MaxProbeLines)
-	lines := make([]*Line, len(fast))
+	fast, portable := make([]Line, 64), make([]Line, 64)
 	for i := range fast {
-		lines[i] = &fast[i]
 		for range 5 * i { // from empty to nearly full
 			pattern := random.Uint64()
 			addLine(&fast[i], pattern)
@@ -23,17 +21,11 @@ func TestKernelsMatchTheirPortableTwins(t *testing.T) {
 	if !slices.Equal(fast, portable) {
 		t.Fatal("the kernels set different bits")
 	}
-	for range 20_000 {
-		pattern, some := random.Uint64(), lines[random.IntN(len(lines)+1):]
-		Prefetch(some)
-		want := probeLinesPortable(some, pattern)
-		if got := probeLines(some, pattern); got != want {
-			t.Fatalf("probeLines(%#x) = %b, want %b", pattern, got, want)
-		}
-		for i, line := range some {
-			maybe := want>>i&1 == 1
-			if probeLine(line, pattern) != maybe || probeLinePortable(line, pattern) != maybe {
-				t.Fatalf("probeLine(%#x) of line %d is not %v", pattern, i, maybe)
+	for range 10_000 {
+		pattern := random.Uint64()
+		for i := range fast {
+			if want := probeLinePortable(&fast[i], pattern); probeLine(&fast[i], pattern) != want {
+				t.Fatalf("probeLine(%#x) of line %d is not %v", pattern, i, want)
 			}
 		}
 	}

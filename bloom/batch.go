@@ -51,7 +51,7 @@ func (a *Array) addBatch(keys [][]byte) int {
 		for i, hash := range b.hashes[:n] {
 			b.aim(i, a, NextHash(hash))
 		}
-		Prefetch(b.lines[:n])
+		prefetchLines(b.lines[:n])
 	}
 }
 
@@ -83,7 +83,7 @@ func (b *batch) begin(a *Array, keys [][]byte) int {
 	for i, key := range keys[:n] {
 		b.aim(i, a, Hash(key))
 	}
-	Prefetch(b.lines[:n])
+	prefetchLines(b.lines[:n])
 	return n
 }
 

@@ -14,13 +14,6 @@ func addLinePortable(line *Line, pattern uint64) {
 
 func probeLinePortable(line *Line, pattern uint64) bool { return matchLine(line, pattern) != 0 }
 
-func probeLinesPortable(lines []*Line, pattern uint64) (maybe uint64) {
-	for i, line := range lines {
-		maybe |= matchLine(line, pattern) << (i & 63)
-	}
-	return maybe
-}
-
 // matchLine returns 1 if line has all the bits of pattern, else 0. It has no
 // branch to mispredict.
 func matchLine(line *Line, pattern uint64) uint64 {

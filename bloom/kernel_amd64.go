@@ -15,9 +15,6 @@ func addLine(line *Line, pattern uint64)
 func probeLine(line *Line, pattern uint64) bool
 
 //go:noescape
-func probeLines(lines []*Line, pattern uint64) uint64
-
-//go:noescape
 func prefetchLines(lines []*Line)
 
 //go:noescape

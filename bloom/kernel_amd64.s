@@ -30,33 +30,6 @@ TEXT ·probeLine(SB), NOSPLIT, $0-17
 portable:
 	JMP ·probeLinePortable(SB)
 
-// func probeLines(lines []*Line, pattern uint64) uint64
-TEXT ·probeLines(SB), NOSPLIT, $0-40
-	CMPB ·hasAVX2(SB), $0
-	JEQ  portable
-	MOVQ lines_base+0(FP), SI
-	MOVQ lines_len+8(FP), CX
-	MASKS(pattern+24(FP))
-	XORL AX, AX
-	XORL BX, BX
-	JMP  next
-
-loop:
-	MOVQ (SI)(CX*8), DI
-	MATCH
-	SETEQ BL
-	LEAQ  (BX)(AX*2), AX
-
-next:
-	DECQ CX
-	JGE  loop
-	MOVQ AX, ret+32(FP)
-	VZEROUPPER
-	RET
-
-portable:
-	JMP ·probeLinesPortable(SB)
-
 // func prefetchLines(lines []*Line)
 TEXT ·prefetchLines(SB), NOSPLIT, $0-24
 	MOVQ lines_base+0(FP), SI

@@ -4,9 +4,8 @@ package bloom
 
 import "sync/atomic"
 
-func addLine(line *Line, pattern uint64)              { addLinePortable(line, pattern) }
-func probeLine(line *Line, pattern uint64) bool       { return probeLinePortable(line, pattern) }
-func probeLines(lines []*Line, pattern uint64) uint64 { return probeLinesPortable(lines, pattern) }
+func addLine(line *Line, pattern uint64)        { addLinePortable(line, pattern) }
+func probeLine(line *Line, pattern uint64) bool { return probeLinePortable(line, pattern) }
 
 // prefetchLines stands in for a prefetch with loads that nothing waits for.
 func prefetchLines(lines []*Line) {

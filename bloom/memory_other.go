@@ -3,3 +3,4 @@
 package bloom
 
 func preferHugePages([]Line) {}
+func moveToHugePages([]Line) {}

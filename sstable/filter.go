@@ -76,6 +76,7 @@ func (t *Table) LoadFilter() error {
 		bloom.DecodeLines(filter.Lines[first:][:len(page)/bloom.LineBytes], page)
 		pages = pages[n:]
 	}
+	filter.UseHugePages()
 	t.filter.Store(&filter)
 	return nil
 }

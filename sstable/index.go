@@ -53,7 +53,10 @@ func (t *Table) partition(i int, buf *[]byte) (partition, error) {
 		return t.readPartition(i, buf)
 	}
 	base := t.partitions.at(0)
-	return t.splitPartition(i, (*index)[t.partitions.at(i)-base:t.partitions.at(i+1)-base-kv.ChecksumBytes]), nil
+	data := (*index)[t.partitions.at(i)-base : t.partitions.at(i+1)-base-kv.ChecksumBytes]
+	// One wait for all its offsets and heads, not one for each step of the search.
+	kv.Prefetch(&data[0], 2*8*partitionBlocks/64+1)
+	return t.splitPartition(i, data), nil
 }
 
 func (t *Table) readPartition(i int, buf *[]byte) (partition, error) {
