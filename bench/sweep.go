@@ -108,10 +108,10 @@ func (sw Sweep) Run(ctx context.Context) (*SweepResult, error) {
 }
 
 func (sw Sweep) measureStore(ctx context.Context, opts winnow.Options) (points []Point, err error) {
-	// Levels far smaller than a memtable are merged whatever their sizes, so a
-	// small store gets a small memtable.
+	// Each wave but the first should fit in a memtable. A larger one would not
+	// do, as levels far smaller than a memtable are merged whatever their sizes.
 	w := sw.Workload
-	opts.MemtableBytes = min(max(int64(w.Keys)*int64(newKeySpace(w).meanBytes()+w.ValueBytes)/4, 64<<10), 64<<20)
+	opts.MemtableBytes = min(max(int64(w.Keys)*int64(newKeySpace(w).meanBytes()+w.ValueBytes+32)/6, 64<<10), 1<<30)
 	s, err := newSession(Winnow(opts), sw.Config)
 	if err != nil {
 		return nil, err
@@ -128,7 +128,7 @@ func (sw Sweep) measureStore(ctx context.Context, opts winnow.Options) (points [
 			keys = left
 		}
 		left -= keys
-		if err := s.step(ctx, "load", func(s *session, ctx context.Context) error { return s.loadWave(ctx, keys) }); err != nil {
+		if err := s.step(ctx, "load", func(s *session, ctx context.Context) error { return s.loadWave(ctx, keys, wave == 0) }); err != nil {
 			return nil, err
 		}
 	}
@@ -148,12 +148,19 @@ func (sw Sweep) measureStore(ctx context.Context, opts winnow.Options) (points [
 
 // loadWave takes its keys from all over the workload, so that every level
 // spans the whole store even if the keys came sorted.
-func (s *session) loadWave(ctx context.Context, keys int) error {
+func (s *session) loadWave(ctx context.Context, keys int, first bool) error {
 	next := func(script *Script, _ *rand.Rand) {
 		s.addStored(script, OpPut, s.keys.scatter(s.nextStored.Add(1)), 0)
 	}
 	if _, err := s.once(ctx, job{next: next, batch: s.usualBatchKeys()}, forever, keys); err != nil {
 		return err
+	}
+	// How the first wave's flushes were merged depends on timing, and the
+	// policies must be compared on stores of one shape.
+	if first {
+		if err := s.engine.(winnowEngine).db.Compact(ctx, winnow.Range{}); err != nil {
+			return err
+		}
 	}
 	return s.engine.Settle(ctx)
 }

@@ -120,7 +120,7 @@ func (s *section) charts() []chart.Chart {
 	wasted := chart.Chart{Title: "Wasted reads in 1,000 lookups", Width: 540}
 	none, filtered := s.points[0], s.points[1:]
 	for pair := range slices.Chunk(filtered, 2) {
-		category := fmt.Sprintf("%v bits a key", pair[0].BitsPerKey)
+		category := fmt.Sprintf("%v bits", pair[0].BitsPerKey)
 		for _, p := range pair {
 			times.Add(category, p.Policy, p.Lookup.Value)
 			wasted.Add(category, p.Policy, 1000*p.Lookup.Filters.FalsePositives)

@@ -50,7 +50,7 @@ func (c *Chart) SVG() ([]byte, error) {
 	opt := charts.NewBarChartOptionWithSeries(list)
 	opt.Title = charts.TitleOption{Text: c.Title, FontStyle: charts.FontStyle{FontSize: 13}}
 	opt.Legend = charts.LegendOption{SeriesNames: c.series, Offset: charts.OffsetStr{Left: charts.PositionCenter, Top: charts.PositionBottom}}
-	opt.CategoryAxis.Labels = c.categories
+	opt.CategoryAxis.Labels, opt.CategoryAxis.LabelCount = c.categories, len(c.categories)
 	opt.ValueAxis = []charts.ValueAxisOption{{Min: new(0.0), PreferNiceIntervals: new(true), ValueFormatter: label}}
 	painter := charts.NewPainter(charts.PainterOptions{OutputFormat: charts.ChartOutputSVG, Width: c.Width, Height: 400})
 	if err := painter.BarChart(opt); err != nil {
