@@ -1,0 +1,59 @@
+package kv
+
+import (
+	"errors"
+	"reflect"
+	"testing"
+	"time"
+)
+
+func TestUnionJoinsWhatOverlapsOrTouches(t *testing.T) {
+	span := func(start, end string) Range { return Range{[]byte(start), []byte(end)} }
+	got := Union([]Range{span("x", "y"), span("c", "d"), span("", "b"), span("w", ""), span("b", "c"), span("f", "g")})
+	if want := (Ranges{span("", "d"), span("f", "g"), span("w", "")}); !reflect.DeepEqual(got, want) {
+		t.Fatalf("got %q", got)
+	}
+	for key, want := range map[string]bool{"": true, "d": false, "f": true, "g": false, "zzz": true} {
+		if _, covered := got.Cover([]byte(key)); covered != want {
+			t.Errorf("Cover(%q) = %v", key, covered)
+		}
+	}
+}
+
+func TestTimesKeepTheirMillisecondAndNeverMeanNever(t *testing.T) {
+	for _, instant := range []time.Time{{}, time.Unix(0, 0), time.Unix(-1, 999_999), time.Date(9999, 12, 31, 23, 59, 59, 999e6, time.UTC)} {
+		if got := TimeOf(instant); got == Never || !got.Time().Equal(instant.Truncate(time.Millisecond)) {
+			t.Errorf("%v became %d, which is %v", instant, got, got.Time())
+		}
+	}
+	if past, future := TimeOf(time.Unix(-1<<60, 0)), TimeOf(time.Unix(1<<60, 0)); past != 1 || future != MaxTime {
+		t.Errorf("the extremes became %d and %d", past, future)
+	}
+}
+
+func TestAStampTellsANewerFileFromADamagedOne(t *testing.T) {
+	stamp := Format{"WinnowXX", 2}.AppendStamp(nil)
+	if err := (Format{"WinnowXX", 1}).CheckStamp(stamp, "f", 0); !errors.Is(err, ErrVersion) {
+		t.Errorf("a newer version gave %v", err)
+	}
+	stamp[8]--
+	if err := (Format{"WinnowXX", 1}).CheckStamp(stamp, "f", 0); !errors.Is(err, ErrCorrupt) {
+		t.Errorf("a damaged version gave %v", err)
+	}
+}
+
+func FuzzEntry(f *testing.F) {
+	f.Add((&Entry{Kind: Put, Key: []byte("key"), Value: []byte("value"), Expiry: MaxTime}).Append(nil))
+	f.Add([]byte{0x81, 0xff, 0xff})
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var entry, again Entry
+		if entry.Decode(data) == 0 {
+			return
+		}
+		encoded := entry.Append(nil)
+		if again.Decode(encoded) != len(encoded) || !reflect.DeepEqual(entry, again) ||
+			len(encoded) > len(entry.Key)+len(entry.Value)+MaxEntryOverhead {
+			t.Errorf("%+v came back as %+v", entry, again)
+		}
+	})
+}

@@ -1,0 +1,134 @@
+package memtable
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/winnow/winnow/bloom"
+	"github.com/winnow/winnow/kv"
+)
+
+// awkwardKey makes keys that share long prefixes, end in zeros, and are prefixes of one another.
+func awkwardKey(random *rand.Rand) []byte {
+	key := []byte([]string{"", "tenant/00000042/", "tenant/00000042/sessions/"}[random.IntN(3)])
+	for range random.IntN(10) {
+		key = append(key, "\x00a\xff"[random.IntN(3)])
+	}
+	return key
+}
+
+func walk(v Version, from []byte, dir kv.Direction) (live []string) {
+	cursor := v.Source(new(Cursor)).Cursor
+	for entry := cursor.Seek(from, dir); entry != nil; entry = cursor.Step() {
+		if entry.Kind == kv.Put {
+			live = append(live, string(entry.Key)+"="+string(entry.Value))
+		}
+	}
+	if dir == kv.Backward {
+		slices.Reverse(live)
+	}
+	return live
+}
+
+func TestEveryVersionMatchesAMap(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 6))
+	m, model := New(0), map[string]string{}
+	models := map[Version]map[string]string{}
+	for i := range 20_000 {
+		entry := kv.Entry{Kind: kv.Put, Key: awkwardKey(random), Value: fmt.Append(nil, i)}
+		switch roll := random.IntN(1000); {
+		case roll < 3:
+			entry.Value = bytes.Repeat(entry.Value, random.IntN(chunkBytes/2))
+		case roll < 100:
+			entry.Kind, entry.Value = kv.Delete, nil
+			delete(model, string(entry.Key))
+		case roll < 105:
+			entry.Kind, entry.Value = kv.DeleteRange, append(slices.Clone(entry.Key), "\x00a\xff"[random.IntN(3)])
+			maps.DeleteFunc(model, func(key, _ string) bool { return kv.Range{Start: entry.Key, End: entry.Value}.Contains([]byte(key)) })
+		}
+		if entry.Kind == kv.Put {
+			model[string(entry.Key)] = string(entry.Value)
+		}
+		m.Add(&entry)
+		if m.Publish(); random.IntN(1000) == 0 {
+			models[m.Version()] = maps.Clone(model)
+			if random.IntN(2) == 0 { // the tree catches up by turns in small and large steps
+				walk(m.Version(), nil, kv.Forward)
+			}
+		}
+	}
+
+	for version, model := range models {
+		var want []string
+		for _, key := range slices.Sorted(maps.Keys(model)) {
+			want = append(want, key+"="+model[key])
+		}
+		middle := kv.Successor(awkwardKey(random))
+		if got := slices.Concat(walk(version, middle, kv.Backward), walk(version, middle, kv.Forward)); !slices.Equal(got, want) {
+			t.Fatalf("walking both ways from %q gave %d entries, want %d", middle, len(got), len(want))
+		}
+		for range 500 {
+			var entry kv.Entry
+			key := awkwardKey(random)
+			want, present := model[string(key)]
+			if found := version.Get(key, bloom.Hash(key), &entry) && entry.Kind == kv.Put; found != present || found && string(entry.Value) != want {
+				t.Fatalf("Get(%q) = %v, %.20q", key, found, entry.Value)
+			}
+		}
+	}
+}
+
+func TestAnOverwrittenKeyTakesOnePlaceInTheTree(t *testing.T) {
+	m := New(0)
+	for i := range 10_000 {
+		m.Add(&kv.Entry{Kind: kv.Put, Key: []byte("hot"), Value: fmt.Append(nil, i)})
+		if m.Publish(); i%1000 == 0 {
+			walk(m.Version(), nil, kv.Forward)
+		}
+	}
+	got := strings.Join(walk(m.Version(), nil, kv.Forward), " ")
+	if only, _ := m.order.leaves.Min(); got != "hot=9999" || m.order.leaves.Len() != 1 || !slices.Equal(only.refs, []ref{m.last}) {
+		t.Errorf("walked %q; the first leaf holds %v", got, only.refs)
+	}
+}
+
+func TestNothingShowsBeforePublish(t *testing.T) {
+	m, key := New(0), []byte("k")
+	m.Add(&kv.Entry{Kind: kv.Put, Key: key})
+	m.Add(&kv.Entry{Kind: kv.DeleteRange, Key: []byte("x")})
+	var entry kv.Entry
+	if v := m.Version(); v.Get(key, bloom.Hash(key), &entry) || v.Covers([]byte("y")) {
+		t.Error("an unpublished entry shows")
+	}
+	if v := m.Draft(); !v.Get(key, bloom.Hash(key), &entry) || !v.Covers([]byte("y")) {
+		t.Error("the draft lacks an entry")
+	}
+}
+
+func TestAPutSplitsAGap(t *testing.T) {
+	m := New(0)
+	add := func(kind kv.Kind, key string) Version {
+		m.Add(&kv.Entry{Kind: kind, Key: []byte(key)})
+		m.Publish()
+		return m.Version()
+	}
+	older, scanned := add(kv.Put, "c"), add(kv.Delete, "c")
+	newest := add(kv.Put, "m")
+	walk(newest, nil, kv.Forward) // the gap is reported late
+	scanned.AddGap(kv.Range{Start: []byte("a"), End: []byte("z")}, 5)
+	for _, c := range []struct {
+		version Version
+		key     string
+		now     kv.Time
+		inGap   bool
+	}{{newest, "c", 5, true}, {newest, "m", 5, false}, {newest, "n", 5, true}, {older, "c", 5, false}, {newest, "c", 4, false}} {
+		if _, inGap := c.version.Gap([]byte(c.key), c.now); inGap != c.inGap {
+			t.Errorf("%q at version %d and time %d: in a gap: %v", c.key, c.version.mark, c.now, inGap)
+		}
+	}
+}
