@@ -17,7 +17,7 @@ const (
 
 // budgetSlack is how far the store's average may pass the budget, so that
 // small runs get their share after a large one has taken all of its own.
-const budgetSlack = 1.03
+const budgetSlack = 0.03
 
 // A Budget is the store's allowance of filter bits.
 type Budget struct {
@@ -36,16 +36,17 @@ func (b Budget) Bits(keys int64, others []*sstable.Run, flushKeys int64) float64
 	if b.Policy == EqualBits || keys == 0 {
 		return b.BitsPerKey
 	}
-	sizes, left := []int64{keys}, budgetSlack*b.BitsPerKey*float64(keys)
+	sizes, spare := []int64{keys}, budgetSlack*b.BitsPerKey*float64(keys)
 	for _, run := range others {
 		sizes = append(sizes, run.Entries)
 		if run.FilterBytes > 0 {
-			left += budgetSlack*b.BitsPerKey*float64(run.Entries) - float64(8*run.FilterBytes)
+			spare += (1+budgetSlack)*b.BitsPerKey*float64(run.Entries) - float64(8*run.FilterBytes)
 		}
 	}
 	for later := keys / 4; flushKeys > 0 && later > flushKeys/2; later /= 4 {
 		sizes = append(sizes, later)
 	}
-	share := bloom.ShareBits(sizes, b.BitsPerKey)[0]
-	return max(min(share, left/float64(keys)), min(share, b.BitsPerKey), 1)
+	// Half of the spare bits are left for later, smaller runs, where they buy more.
+	most := b.BitsPerKey + max(spare, 0)/2/float64(keys)
+	return max(min(bloom.ShareBits(sizes, b.BitsPerKey)[0], most), 1)
 }

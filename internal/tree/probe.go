@@ -22,7 +22,7 @@ func (t *Tree) Get(dst, key []byte, wantValue bool) (_ []byte, found bool, err e
 		t.Counters.stripe().rejects.Add(uint64(len(view.Runs)))
 		return dst, false, nil
 	}
-	return t.settle(view, dst, search{key: key, hash: hash, maybe: maybe, wantValue: wantValue})
+	return t.settle(view, dst, key, search{hash: hash, maybe: maybe, wantValue: wantValue})
 }
 
 // probe returns a bit for each run that may hold the key, memtables first.
@@ -31,9 +31,9 @@ func (v *View) probe(filters []*bloom.Slot, hash uint64) uint64 {
 }
 
 // settle searches a view that is not pinned, and whose time is not yet read.
-func (t *Tree) settle(view *View, dst []byte, s search) (_ []byte, found bool, err error) {
+func (t *Tree) settle(view *View, dst, key []byte, s search) (_ []byte, found bool, err error) {
 	m := Moment{View: view, Live: view.Memtables[0].Version(), tree: t}
-	dst, found, err = s.run(&m, dst)
+	dst, found, err = s.run(&m, dst, key)
 	// A merge may have closed the table. Or the key has expired, but by a clock
 	// that was read too late to rule out a renewal. A pinned moment has neither doubt.
 	if !found && (m.Now != kv.Never || errors.Is(err, kv.ErrClosed)) {
@@ -41,7 +41,7 @@ func (t *Tree) settle(view *View, dst []byte, s search) (_ []byte, found bool, e
 			return dst, false, err
 		}
 		defer m.Release()
-		return m.Get(dst, s.key, s.wantValue)
+		return m.Get(dst, key, s.wantValue)
 	}
 	return dst, found, err
 }
@@ -52,8 +52,8 @@ func (m *Moment) Get(dst, key []byte, wantValue bool) (_ []byte, found bool, err
 		return dst, false, kv.ErrClosed
 	}
 	hash := bloom.Hash(key)
-	s := search{key: key, hash: hash, maybe: m.probe(m.columns.Filters(key), hash), wantValue: wantValue}
-	return s.run(m, dst)
+	s := search{hash: hash, maybe: m.probe(m.columns.Filters(key), hash), wantValue: wantValue}
+	return s.run(m, dst, key)
 }
 
 // prefetchKeys is how many keys' lines are fetched before any is tested.
@@ -81,8 +81,8 @@ func (m *Moment) GetMany(keys [][]byte, found []bool, values [][]byte) error {
 				misses++
 				continue
 			}
-			s := search{key: key, hash: hashes[i], maybe: maybe, wantValue: values != nil}
-			value, ok, err := s.run(m, []byte{})
+			s := search{hash: hashes[i], maybe: maybe, wantValue: values != nil}
+			value, ok, err := s.run(m, []byte{}, key)
 			if err != nil {
 				return err
 			} else if ok && found != nil {

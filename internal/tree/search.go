@@ -12,8 +12,10 @@ var scratches = sync.Pool{New: func() any { return new(sstable.Scratch) }}
 
 // A search settles a lookup that some filter did not reject. It asks each run
 // in turn, newest first, until one decides.
+//
+// The key is passed beside it. As a field it would escape with the others, and
+// callers' keys would have to be allocated.
 type search struct {
-	key       []byte
 	hash      uint64
 	maybe     uint64 // bit i is clear if run i's filter has said no; memtables count first
 	wantValue bool
@@ -24,8 +26,8 @@ type search struct {
 }
 
 // run searches a moment. If that has no time, one is read when an expiry is met.
-func (s *search) run(m *Moment, dst []byte) (_ []byte, found bool, err error) {
-	outcome, err := s.decide(m)
+func (s *search) run(m *Moment, dst, key []byte) (_ []byte, found bool, err error) {
+	outcome, err := s.decide(m, key)
 	if found = outcome == Found && err == nil; found && s.wantValue {
 		dst = append(dst, s.entry.Value...)
 	}
@@ -35,9 +37,9 @@ func (s *search) run(m *Moment, dst []byte) (_ []byte, found bool, err error) {
 	return dst, found, err
 }
 
-func (s *search) decide(m *Moment) (outcome Outcome, err error) {
+func (s *search) decide(m *Moment, key []byte) (outcome Outcome, err error) {
 	for i := range m.Memtables {
-		outcome = s.askMemtable(m, i)
+		outcome = s.askMemtable(m, i, key)
 		if s.trace != nil {
 			s.trace.addMemtable(i, m.Memtables[i].Filter().Load(), outcome)
 		}
@@ -52,17 +54,17 @@ func (s *search) decide(m *Moment) (outcome Outcome, err error) {
 	}
 	for i, run := range m.Runs {
 		if outcome = Rejected; rejected>>i&1 == 0 {
-			if outcome, err = s.askTable(m, run.Find(s.key)); err != nil {
+			if outcome, err = s.askTable(m, run.Find(key), key); err != nil {
 				return outcome, err
 			}
 		}
 		if !outcome.decides() && len(run.Deleted) > 0 {
-			if _, covered := run.Deleted.Cover(s.key); covered {
+			if _, covered := run.Deleted.Cover(key); covered {
 				outcome = RangeDeleted
 			}
 		}
 		if s.trace != nil {
-			if err := s.trace.addTable(i, run.Find(s.key), outcome, s.scratch); err != nil {
+			if err := s.trace.addTable(i, run.Find(key), outcome, s.scratch); err != nil {
 				return outcome, err
 			}
 		}
@@ -74,21 +76,21 @@ func (s *search) decide(m *Moment) (outcome Outcome, err error) {
 }
 
 // askMemtable probes the filter afresh: the version may be newer than the first probe.
-func (s *search) askMemtable(m *Moment, i int) Outcome {
+func (s *search) askMemtable(m *Moment, i int, key []byte) Outcome {
 	version, outcome := m.Version(i), Rejected
 	if m.Memtables[i].Filter().Load().Line(s.hash).MayContain(s.hash) {
-		if outcome = FalsePositive; version.Get(s.key, s.hash, &s.entry) {
+		if outcome = FalsePositive; version.Get(key, s.hash, &s.entry) {
 			return s.judge(m)
 		}
 	}
-	if version.Covers(s.key) {
+	if version.Covers(key) {
 		return RangeDeleted
 	}
 	return outcome
 }
 
-func (s *search) askTable(m *Moment, table *sstable.Table) (Outcome, error) {
-	if table.Entries == 0 || !table.Bounds.Contains(s.key) {
+func (s *search) askTable(m *Moment, table *sstable.Table, key []byte) (Outcome, error) {
+	if table.Entries == 0 || !table.Bounds.Contains(key) {
 		return OutOfRange, nil
 	}
 	if s.scratch == nil {
@@ -102,11 +104,11 @@ func (s *search) askTable(m *Moment, table *sstable.Table) (Outcome, error) {
 		return Rejected, nil
 	}
 	hot, recurs := table.Recur(s.hash)
-	if recurs && s.trace == nil && hot.Get(s.key, s.scratch, &s.entry) { // a trace always shows the block
+	if recurs && s.trace == nil && hot.Get(key, s.scratch, &s.entry) { // a trace always shows the block
 		return s.judge(m), nil
 	}
 	counters.blockReads.Add(1)
-	found, err := table.Get(s.key, s.wantValue, s.scratch, &s.entry)
+	found, err := table.Get(key, s.wantValue, s.scratch, &s.entry)
 	if s.trace != nil {
 		s.trace.addBlock(s.scratch)
 	}
@@ -115,7 +117,7 @@ func (s *search) askTable(m *Moment, table *sstable.Table) (Outcome, error) {
 		return Absent, err
 	case found:
 		if recurs && s.wantValue {
-			hot.Keep(s.key, s.entry)
+			hot.Keep(key, s.entry)
 		}
 		return s.judge(m), nil
 	case table.FilterLines == 0:

@@ -78,8 +78,8 @@ type BlockRead struct {
 // Explain runs the search of a lookup, leaving every filter for it to ask.
 func (m *Moment) Explain(key []byte) (_ *Trace, err error) {
 	trace := &Trace{Key: bytes.Clone(key), Hash: bloom.Hash(key)}
-	s := search{key: key, hash: trace.Hash, maybe: math.MaxUint64, wantValue: true, trace: trace}
-	if _, trace.Found, err = s.run(m, nil); err != nil {
+	s := search{hash: trace.Hash, maybe: math.MaxUint64, wantValue: true, trace: trace}
+	if _, trace.Found, err = s.run(m, nil, key); err != nil {
 		return nil, err
 	}
 	return trace, nil
