@@ -1,0 +1,150 @@
+// Package datastore adapts a Winnow store to github.com/ipfs/go-datastore.
+package datastore
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"sync"
+	"unsafe"
+
+	ds "github.com/ipfs/go-datastore"
+
+	"github.com/winnow/winnow"
+)
+
+// Datastore keeps each datastore key as the Winnow key of the same bytes. It
+// is safe for concurrent use.
+type Datastore struct {
+	db  *winnow.DB
+	dir string
+	// rewriting is shared by plain writes, and held alone by SetTTL, whose
+	// read and write must have no other write between them.
+	rewriting sync.RWMutex
+}
+
+var (
+	_ ds.Batching            = (*Datastore)(nil)
+	_ ds.TTLDatastore        = (*Datastore)(nil)
+	_ ds.PersistentDatastore = (*Datastore)(nil)
+	_ ds.CheckedDatastore    = (*Datastore)(nil)
+)
+
+// Open opens or creates the store in dir, as [winnow.Open] does. By default
+// each write is synced before it returns. With NoSync, [Datastore.Sync] does
+// that, which is all that go-datastore asks for.
+func Open(dir string, opts *winnow.Options) (*Datastore, error) {
+	db, err := winnow.Open(dir, opts)
+	if err != nil {
+		return nil, err
+	}
+	return &Datastore{db: db, dir: dir}, nil
+}
+
+// DB returns the store beneath, for its statistics, checkpoints and HasMany.
+// A write made through it can be undone by a SetTTL of the same key.
+func (d *Datastore) DB() *winnow.DB { return d.db }
+
+// keyBytes lends a key's bytes, since a copy would be a miss's one allocation.
+// The store neither changes nor keeps its arguments.
+func keyBytes(key ds.Key) []byte {
+	s := key.String()
+	return unsafe.Slice(unsafe.StringData(s), len(s))
+}
+
+// Get returns the caller's own copy of a value, or [ds.ErrNotFound].
+func (d *Datastore) Get(_ context.Context, key ds.Key) ([]byte, error) {
+	value, err := d.db.Get(keyBytes(key))
+	if errors.Is(err, winnow.ErrNotFound) {
+		return nil, ds.ErrNotFound
+	}
+	return value, err
+}
+
+// Has reports whether a key is stored. It reads no value.
+func (d *Datastore) Has(_ context.Context, key ds.Key) (bool, error) {
+	return d.db.Has(keyBytes(key))
+}
+
+// GetSize returns the length of a value, or -1 and [ds.ErrNotFound].
+func (d *Datastore) GetSize(ctx context.Context, key ds.Key) (int, error) {
+	return ds.GetBackedSize(ctx, d, key)
+}
+
+// Put stores a value that never expires.
+func (d *Datastore) Put(_ context.Context, key ds.Key, value []byte) error {
+	d.rewriting.RLock()
+	defer d.rewriting.RUnlock()
+	return d.db.Put(keyBytes(key), value)
+}
+
+// Delete removes a key, if it is stored.
+func (d *Datastore) Delete(_ context.Context, key ds.Key) error {
+	d.rewriting.RLock()
+	defer d.rewriting.RUnlock()
+	return d.db.Delete(keyBytes(key))
+}
+
+// Sync makes every earlier write survive power loss, whatever its prefix.
+func (d *Datastore) Sync(context.Context, ds.Key) error {
+	if err := d.db.Sync(); !errors.Is(err, winnow.ErrReadOnly) {
+		return err
+	}
+	return nil // nothing was written
+}
+
+// Check reads the whole store. Damage is [winnow.ErrCorrupt].
+func (d *Datastore) Check(ctx context.Context) error { return d.db.Verify(ctx) }
+
+// DiskUsage adds up the sizes of the store's files, with the space that the
+// log has reserved.
+func (d *Datastore) DiskUsage(context.Context) (uint64, error) {
+	entries, err := os.ReadDir(d.dir)
+	if err != nil {
+		return 0, err
+	}
+	var total uint64
+	for _, entry := range entries {
+		switch info, err := entry.Info(); {
+		case errors.Is(err, fs.ErrNotExist): // merged away since it was listed
+		case err != nil:
+			return 0, err
+		case info.Mode().IsRegular():
+			total += uint64(info.Size())
+		}
+	}
+	return total, nil
+}
+
+// Close makes every write durable and closes the store.
+func (d *Datastore) Close() error { return d.db.Close() }
+
+// Batch starts a batch. Its Commit is atomic, and so is limited to
+// [winnow.MaxBatchBytes]. A batch belongs to one goroutine at a time.
+func (d *Datastore) Batch(context.Context) (ds.Batch, error) { return &batch{store: d}, nil }
+
+type batch struct {
+	store  *Datastore
+	writes winnow.Batch
+}
+
+func (b *batch) Put(_ context.Context, key ds.Key, value []byte) error {
+	b.writes.Put(keyBytes(key), value)
+	return nil
+}
+
+func (b *batch) Delete(_ context.Context, key ds.Key) error {
+	b.writes.Delete(keyBytes(key))
+	return nil
+}
+
+func (b *batch) Commit(context.Context) error {
+	b.store.rewriting.RLock()
+	defer b.store.rewriting.RUnlock()
+	if err := b.store.db.Apply(&b.writes); err != nil {
+		return err
+	}
+	b.writes.Reset() // a second Commit must not write them over newer values
+	return nil
+}

@@ -1,0 +1,98 @@
+package winnowprom
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/winnow/winnow"
+)
+
+// metric reads one number from the statistics of a store or of a level.
+type metric[S any] struct {
+	name  string
+	kind  prometheus.ValueType
+	help  string
+	value func(*S) float64
+}
+
+const counter, gauge = prometheus.CounterValue, prometheus.GaugeValue
+
+var storeMetrics = []metric[winnow.Stats]{
+	{"filter_rejects_total", counter, "Lookups that a table's filter answered with no.",
+		func(s *winnow.Stats) float64 { return float64(s.FilterRejects) }},
+	{"filter_false_positives_total", counter, "Lookups that a table's filter passed though the table lacked the key.",
+		func(s *winnow.Stats) float64 { return float64(s.FalsePositives) }},
+	{"block_reads_total", counter, "Data blocks read by point lookups.",
+		func(s *winnow.Stats) float64 { return float64(s.BlockReads) }},
+	{"predicted_reads_per_miss", gauge, "Block reads that the filters are expected to waste on an absent key.",
+		func(s *winnow.Stats) float64 { return s.PredictedReadsPerMiss }},
+	{"filter_bytes", gauge, "Size of the tables' filters.",
+		func(s *winnow.Stats) float64 { return float64(s.FilterBytes) }},
+	{"filter_memory_bytes", gauge, "Memory held by the tables' filters and indexes.",
+		func(s *winnow.Stats) float64 { return float64(s.FilterMemoryBytes) }},
+
+	{"levels", gauge, "Sorted runs of tables.",
+		func(s *winnow.Stats) float64 { return float64(len(s.Levels)) }},
+	{"tables", gauge, "Table files in use.",
+		func(s *winnow.Stats) float64 { return float64(s.Tables) }},
+	{"table_bytes", gauge, "Size of the tables.",
+		func(s *winnow.Stats) float64 { return float64(s.TableBytes) }},
+	{"table_entries", gauge, "Entries in tables, with tombstones and hidden values.",
+		func(s *winnow.Stats) float64 { return float64(s.Entries) }},
+	{"memtables", gauge, "Memtables that hold anything.",
+		func(s *winnow.Stats) float64 { return float64(s.Memtables) }},
+	{"memtable_bytes", gauge, "Size of the memtables.",
+		func(s *winnow.Stats) float64 { return float64(s.MemtableBytes) }},
+	{"memtable_entries", gauge, "Entries in memtables.",
+		func(s *winnow.Stats) float64 { return float64(s.MemtableEntries) }},
+	{"read_amplification", gauge, "Memtables and levels that a lookup may consult.",
+		func(s *winnow.Stats) float64 { return float64(s.ReadAmplification) }},
+	{"write_amplification_ratio", gauge, "Bytes written to tables for each byte flushed, over the store's life.",
+		func(s *winnow.Stats) float64 { return s.WriteAmplification }},
+	{"space_amplification_ratio", gauge, "Size of the tables over that of the largest level.",
+		func(s *winnow.Stats) float64 { return s.SpaceAmplification }},
+
+	{"log_written_bytes_total", counter, "Bytes written to the log.",
+		func(s *winnow.Stats) float64 { return float64(s.LogBytesWritten) }},
+	{"log_syncs_total", counter, "Syncs of the log.",
+		func(s *winnow.Stats) float64 { return float64(s.Syncs) }},
+	{"table_written_bytes_total", counter, "Bytes written to tables by flushes and merges.",
+		func(s *winnow.Stats) float64 { return float64(s.TableBytesWritten) }},
+	{"flushes_total", counter, "Flushes of memtables to tables.",
+		func(s *winnow.Stats) float64 { return float64(s.Flushes) }},
+	{"compactions_total", counter, "Merges of tables.",
+		func(s *winnow.Stats) float64 { return float64(s.Compactions) }},
+	{"compaction_debt_bytes", gauge, "Input of the merges that are running or due.",
+		func(s *winnow.Stats) float64 { return float64(s.CompactionDebtBytes) }},
+	{"write_stalls_total", counter, "Writes held back for flushes and merges to catch up.",
+		func(s *winnow.Stats) float64 { return float64(s.Stalls) }},
+	{"write_stall_seconds_total", counter, "Time for which writes were held back.",
+		func(s *winnow.Stats) float64 { return s.StallTime.Seconds() }},
+	{"background_errors_total", counter, "Flushes and merges that failed.",
+		func(s *winnow.Stats) float64 { return float64(s.BackgroundErrors) }},
+	{"failing", gauge, "1 if the store refuses writes or its latest flush or merge failed, else 0.",
+		failing},
+}
+
+var levelMetrics = []metric[winnow.LevelStats]{
+	{"level_tables", gauge, "Table files in a level. Level 0 is the newest.",
+		func(s *winnow.LevelStats) float64 { return float64(s.Tables) }},
+	{"level_bytes", gauge, "Size of a level's tables.",
+		func(s *winnow.LevelStats) float64 { return float64(s.Bytes) }},
+	{"level_entries", gauge, "Entries in a level, with tombstones.",
+		func(s *winnow.LevelStats) float64 { return float64(s.Entries) }},
+	{"level_tombstones", gauge, "Tombstones in a level.",
+		func(s *winnow.LevelStats) float64 { return float64(s.Tombstones) }},
+	{"level_filter_bytes", gauge, "Size of a level's filters.",
+		func(s *winnow.LevelStats) float64 { return float64(s.FilterBytes) }},
+	{"level_filter_bytes_per_key", gauge, "Size of a level's filters for each key.",
+		func(s *winnow.LevelStats) float64 { return s.BitsPerKey / 8 }},
+	{"level_predicted_false_positive_ratio", gauge, "Share of absent keys that a level's filters are expected to pass.",
+		func(s *winnow.LevelStats) float64 { return s.PredictedRate }},
+}
+
+func failing(s *winnow.Stats) float64 {
+	if s.BackgroundError != nil {
+		return 1
+	}
+	return 0
+}
