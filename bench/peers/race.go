@@ -125,7 +125,7 @@ func (f *raceFlags) configs() (configs []bench.Config, err error) {
 	return configs, f.prepare()
 }
 
-// race goes on after an engine fails, since the others' hour is not wasted by it.
+// race goes on after an engine fails, so that one failure does not cost the other results.
 func (f *raceFlags) race(cmd *cobra.Command) error {
 	configs, err := f.configs()
 	if err != nil {

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/winnow/winnow/bench"
@@ -98,10 +97,10 @@ func (s saved) report(st style) string {
 	return strings.Join(parts, "\n")
 }
 
-// raced keeps the heats of the standard workloads in which Winnow met a Go LSM.
+// raced keeps the heats of the standard workloads in which Winnow's misses met a Go LSM's.
 func raced(all []*heat) []*heat {
 	return slices.DeleteFunc(all, func(h *heat) bool {
-		_, known := h.ratio("put", goLSMs)
+		_, known := h.ratio("miss", goLSMs)
 		return !known || !slices.Contains(workloadNames()[:4], h.workload.Name)
 	})
 }
@@ -113,14 +112,14 @@ func summarize(all []*heat, st style) string {
 	}
 	rows := [][]string{{""}}
 	for _, h := range all {
-		rows[0] = append(rows[0], h.workload.Name)
+		rows[0] = append(rows[0], h.label())
 	}
 	var met, judged int
 	for _, title := range bench.Titles() {
 		row, before := []string{title.Text}, judged
 		for _, h := range all {
 			var text string
-			if ratio, known := h.ratio(title.Name, goLSMs); known {
+			if ratio, known := h.ratio(title.Name, goLSMs); known && title.Name != "put-stall" { // whose target is a time
 				text = formatRatio(ratio)
 			} else if f := h.figure("winnow", title.Name); f != nil {
 				text = f.Unit.Format(f.Value)
@@ -153,7 +152,7 @@ func (s saved) writeDoc(path string) error {
 	}
 	all := raced(heats(s.races))
 	if len(all) == 0 {
-		return errors.New("the docs need a standard workload run on both Winnow and a Go LSM")
+		return errors.New("the docs need a standard workload's misses, on both Winnow and a Go LSM")
 	}
 	svg, err := missChart(all).SVG()
 	if err != nil {
@@ -169,7 +168,7 @@ func missChart(all []*heat) *chart.Chart {
 	for _, h := range all {
 		for _, engine := range h.engines() {
 			if f := h.figure(engine, "miss"); f != nil {
-				c.Add(fmt.Sprintf("%s, %s keys", h.workload.Name, humanize.Comma(int64(h.workload.Keys))), engine, f.Value)
+				c.Add(h.label(), engine, f.Value)
 			}
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize"
 	"github.com/jedib0t/go-pretty/v6/table"
 
 	"github.com/winnow/winnow/bench"
@@ -31,6 +32,10 @@ func heats(results []*bench.Result) (all []*heat) {
 		return cmp.Or(slices.Index(order, a.workload.Name)-slices.Index(order, b.workload.Name), a.workload.Keys-b.workload.Keys)
 	})
 	return all
+}
+
+func (h *heat) label() string {
+	return fmt.Sprintf("%s, %s keys", h.workload.Name, humanize.Comma(int64(h.workload.Keys)))
 }
 
 // engines names those that ran, Winnow first.

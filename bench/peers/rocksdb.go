@@ -35,6 +35,7 @@ var (
 func openRocksDB(setup bench.Setup) (bench.Engine, error) {
 	settings := C.CString(fmt.Sprintf(`create_if_missing=true; compression=kSnappyCompression;
 		write_buffer_size=%d; max_write_buffer_number=4; max_background_jobs=4; recycle_log_file_num=2;
+		enable_write_thread_adaptive_yield=false; allow_concurrent_memtable_write=false;
 		target_file_size_base=%d; max_bytes_for_level_base=%d;
 		memtable_whole_key_filtering=true; memtable_prefix_bloom_size_ratio=0.02`,
 		memtableBytes, tableBytes, firstLevelBytes))
