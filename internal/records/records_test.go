@@ -1,0 +1,252 @@
+package records
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"testing/iotest"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+)
+
+type result struct {
+	header              string
+	keys, values, texts []string
+	expiries            []time.Time
+}
+
+func readAll(src io.Reader, opts Options) (r result, _ error) {
+	add := func(to []string, from [][]byte) []string {
+		for _, b := range from {
+			to = append(to, string(b))
+		}
+		return to
+	}
+	for b, err := range Read(context.Background(), src, opts) {
+		if err != nil {
+			return r, err
+		}
+		r.header += string(b.Header)
+		r.keys, r.values, r.texts = add(r.keys, b.Keys), add(r.values, b.Values), add(r.texts, b.Texts)
+		r.expiries = append(r.expiries, b.Expiries...)
+	}
+	return r, nil
+}
+
+// savings returns text as editors and systems save it.
+func savings(text string) map[string]string {
+	utf16 := func(order unicode.Endianness) string {
+		s, _ := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(text)
+		return s
+	}
+	return map[string]string{
+		"clean":           text,
+		"BOM":             "\ufeff" + text,
+		"UTF-16LE":        utf16(unicode.LittleEndian),
+		"UTF-16BE":        utf16(unicode.BigEndian),
+		"CRLF":            strings.ReplaceAll(text, "\n", "\r\n"),
+		"CR":              strings.ReplaceAll(text, "\n", "\r"),
+		"no last newline": strings.TrimSuffix(text, "\n"),
+		"empty rows":      "\n" + strings.ReplaceAll(text, "\n", "\n\n"),
+	}
+}
+
+func TestSavedFilesGiveTheCleanResult(t *testing.T) {
+	table := Options{Format: CSV, Key: "user_id", Value: "name"}
+	keys, values := []string{"007", " é "}, []string{"Ann", "B, b"}
+	const rows = "Ann,007\n\"B, b\", é \n"
+	for _, c := range []struct {
+		name, text string
+		opts       Options
+		values     []string
+	}{
+		{"lines", "007\n é \n", Options{}, nil},
+		{"csv", "name,user_id\n" + rows, table, values},
+		{"header case and spaces", " Name , User ID\n" + rows, table, values},
+		{"title", "Users, 5\" wide\n,\nname,user_id\n" + rows, table, values},
+		{"title that is the key's name", "User ID,\n,\nname,user_id\n" + rows, table, values},
+		{"comments", "# from: a, b\n# to: c, d\nname,user_id\n" + rows, table, values},
+		{"semicolons", "sep=;\nname;user_id\nAnn;007\nB, b; é \n;\n", table, values},
+		{"all quoted", "\"name\",\"user_id\"\n\"Ann\",\"007\"\n\"B, b\",\" é \"\n", table, values},
+		{"trailing separators", "name,user_id,\nAnn,007\n   \n\"B, b\", é ,,\n", table, values},
+		{"tsv", "name\tuser_id\nAnn\t007\nB, b\t é \n", Options{Format: TSV, Key: "user_id", Value: "name"}, values},
+		{"no header", rows, Options{Format: CSV, NoHeader: true, Key: "2", Value: "1"}, values},
+		{"jsonl", `{"u":{"id":"007"},"n":"Ann"}` + "\n" + `{"n":"B, b","u.id":" \u00e9 "}` + "\n", Options{Format: JSONL, Key: "u.id", Value: "n"}, values},
+	} {
+		for saving, text := range savings(c.text) {
+			for _, src := range []io.Reader{strings.NewReader(text), iotest.OneByteReader(strings.NewReader(text))} {
+				got, err := readAll(src, c.opts)
+				if err != nil || !slices.Equal(got.keys, keys) || !slices.Equal(got.values, c.values) {
+					t.Errorf("%s, %s: keys %q, values %q, error %v", c.name, saving, got.keys, got.values, err)
+				}
+			}
+		}
+	}
+}
+
+func TestKeysAndTextsStayExact(t *testing.T) {
+	long := strings.Repeat("x", 3*readBytes)
+	for _, c := range []struct {
+		text, header string
+		opts         Options
+		keys, texts  []string
+	}{
+		{"\t\n\xff\x00\na\rb\n" + long, "", Options{}, []string{"\t", "\xff\x00", "a\rb", long}, []string{"\t", "\xff\x00", "a\rb", long}},
+		{"00fF\n", "", Options{HexKeys: true}, []string{"\x00\xff"}, []string{"00fF"}},
+		{"t\n\"a\nb\",id\n\"x\r\n\ny\",\"1\"\"\"\r\n", "\"a\nb\",id", Options{Format: CSV, Key: "id"}, []string{`1"`}, []string{"\"x\r\n\ny\",\"1\"\"\""}},
+		{"ID,id\n1,2\n", "ID,id", Options{Format: CSV, Key: "id"}, []string{"2"}, []string{"1,2"}},
+		{"word\nword\n", "word", Options{Format: CSV, Key: "word"}, []string{"word"}, []string{"word"}},
+		{"id\n", "id", Options{Format: CSV, Key: "id"}, nil, nil},
+		{"", "", Options{Format: CSV, Key: "id"}, nil, nil},
+		{"id\tn\n5\" disk\t\"a\" b\n", "id\tn", Options{Format: TSV, Key: "id"}, []string{`5" disk`}, []string{"5\" disk\t\"a\" b"}},
+		{`{"id": 9007199254740993123}` + "\n" + `{"id":1.0}`, "", Options{Format: JSONL, Key: "id"}, []string{"9007199254740993123", "1.0"}, []string{`{"id": 9007199254740993123}`, `{"id":1.0}`}},
+		{`{"@a*":"\ud83d\ude00\ufffd"}`, "", Options{Format: JSONL, Key: "@a*"}, []string{"😀\ufffd"}, []string{`{"@a*":"\ud83d\ude00\ufffd"}`}},
+	} {
+		got, err := readAll(strings.NewReader(c.text), c.opts)
+		if err != nil || got.header != c.header || !slices.Equal(got.keys, c.keys) || !slices.Equal(got.texts, c.texts) {
+			t.Errorf("%.50q: header %q, keys %.50q, texts %.50q, error %v", c.text, got.header, got.keys, got.texts, err)
+		}
+	}
+}
+
+func TestBadRecordComesAfterTheGoodOnes(t *testing.T) {
+	defer func(n int) { maxRecordBytes = n }(maxRecordBytes)
+	maxRecordBytes = 1 << 20
+	table, object := Options{Format: CSV, Key: "id"}, Options{Format: JSONL, Key: "id"}
+	for _, c := range []struct {
+		text string
+		opts Options
+		good int
+		want string
+	}{
+		{"a\n\nlong\n", Options{MaxKeyBytes: 3}, 1, "line 3: the key is too large"},
+		{"a\n" + strings.Repeat("x", 2<<20), Options{}, 1, "line 2: the line is longer than 1 MiB"},
+		{"0g\n", Options{HexKeys: true}, 0, "line 1: the key is not hexadecimal"},
+		{"\x1f\x8b\x08\x00", Options{}, 0, "gzip"},
+		{"id,n\n1,\"a\nb\"\n2\n", table, 1, "line 4: the row has 1 cells and the header 2"},
+		{"id,n\n1,a,b\n", table, 0, "line 2: the row has 3 cells"},
+		{"id,n\n1,a\n,b\n", table, 1, `line 3: the key's column, "id", is empty`},
+		{"id,n\n1,a\n2,\"b\n3,c\n", table, 1, `line 3: extraneous or missing "`},
+		{"id,n\n1,\"" + strings.Repeat("x\n", 1<<20), table, 0, "line 2: a quoted cell is not closed"},
+		{"a,b\n1,2\n", table, 0, `line 1: no header has a column "id"; the input begins "a,b"`},
+		{"a,b\n1,2\nid,3\n4,5\n", table, 0, "no header has a column"},
+		{"id,id\n1,2\n", table, 0, "columns 1 and 2 are both named"},
+		{"id,n\n", Options{Format: CSV, Key: "id", Value: "v"}, 0, `no column "v", only ["id" "n"]`},
+		{"1\n", Options{Format: CSV, NoHeader: true, Key: "2"}, 0, "line 1: the row has no column 2"},
+		{"{\"id\":1}\n{\"id\":2", object, 1, "line 2: expected one JSON object a line: unexpected end"},
+		{`[{"id":1}]`, object, 0, "expected one JSON object a line"},
+		{`{"ID":1}`, object, 0, `no field "id", only ["ID"]`},
+		{`{"id":null}`, object, 0, `field "id" is null`},
+		{`{"id":"\ud800"}`, object, 0, "half a character"},
+		{`{"id":"\ud800\u0041"}`, object, 0, "half a character"},
+	} {
+		got, err := readAll(strings.NewReader(c.text), c.opts)
+		if err == nil || !strings.Contains(err.Error(), c.want) || len(got.keys) != c.good {
+			t.Errorf("%.40q: %d records, then %v; want %d, then %s", c.text, len(got.keys), err, c.good, c.want)
+		}
+	}
+}
+
+func TestFailedReadYieldsNoHalfRecord(t *testing.T) {
+	broken := errors.New("broken")
+	got, err := readAll(io.MultiReader(strings.NewReader("a\nhal"), iotest.ErrReader(broken)), Options{})
+	if !errors.Is(err, broken) || !slices.Equal(got.keys, []string{"a"}) {
+		t.Errorf("keys %q, error %v", got.keys, err)
+	}
+}
+
+func TestSlowPipeIsAnsweredAtOnceAndCanBeCancelled(t *testing.T) {
+	for format, text := range map[Format]string{Lines: "a\n", CSV: "id\na\n\"b\n", JSONL: "{\"id\":\"a\"}\n{"} {
+		ctx, cancel := context.WithCancel(t.Context())
+		r, w := io.Pipe()
+		go func() { _, _ = io.WriteString(w, text) }()
+		var last error
+		for b, err := range Read(ctx, r, Options{Format: format, Key: "id"}) {
+			if last = err; err == nil && len(b.Keys) > 0 {
+				cancel()
+			}
+		}
+		if !errors.Is(last, context.Canceled) {
+			t.Errorf("%s: ended with %v", format, last)
+		}
+		cancel()
+		_ = w.Close()
+	}
+}
+
+func TestBatchesAreReusedWithoutMixingRecords(t *testing.T) {
+	var want []string
+	for i := range 300_000 {
+		want = append(want, fmt.Sprint("key", i))
+	}
+	got, err := readAll(strings.NewReader(strings.Join(want, "\n")), Options{})
+	if err != nil || !slices.Equal(got.keys, want) {
+		t.Errorf("%d keys, error %v", len(got.keys), err)
+	}
+}
+
+func TestDumpRoundTripsAndEveryCutIsNoticed(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	want := result{
+		keys:     []string{"", "\xff\x00", "<é>\n\u2028\ufffd"},
+		values:   []string{"\xc3", "", "\x00\"\\"},
+		expiries: []time.Time{{}, time.UnixMilli(random.Int64N(1 << 42)), time.Date(9999, 12, 31, 23, 59, 59, 999e6, time.UTC)},
+	}
+	var dump bytes.Buffer
+	w, err := NewDumpWriter(&dump)
+	for i, key := range want.keys {
+		err = errors.Join(err, w.Write([]byte(key), []byte(want.values[i]), want.expiries[i]))
+	}
+	if err := errors.Join(err, w.Finish()); err != nil {
+		t.Fatal(err)
+	}
+	text := dump.String()
+	got, err := readAll(strings.NewReader(text), Options{Format: Dump})
+	if err != nil || !slices.Equal(got.keys, want.keys) || !slices.Equal(got.values, want.values) ||
+		!slices.EqualFunc(got.expiries, want.expiries, time.Time.Equal) {
+		t.Errorf("got %q, error %v", got, err)
+	}
+	for n := range len(text) - 1 {
+		if _, err := readAll(strings.NewReader(text[:n]), Options{Format: Dump}); err == nil || !strings.Contains(err.Error(), "cut short") {
+			t.Errorf("cut at %d: %v", n, err)
+		}
+	}
+	lines := strings.SplitAfter(text, "\n")
+	for want, text := range map[string]string{
+		"holds 2 records, but 3": lines[0] + strings.Join(lines[2:], ""),
+		"more after the end":     text + text,
+		"has version 2":          `{"winnow_dump":2}`,
+		`needs either "value"`:   lines[0] + `{"key":"a"}`,
+	} {
+		if _, err := readAll(strings.NewReader(text), Options{Format: Dump}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
+
+// FuzzRead checks that no input panics, and that printing records under their
+// header and reading them again gives the same keys.
+func FuzzRead(f *testing.F) {
+	formats := []Format{Lines, CSV, TSV, JSONL, Dump}
+	for i, seed := range []string{"a\r\nb", "t\nn;id\n\"a\nb\";1\n", "id\tn\n1\t\"\n", `{"id":1}`, `{"winnow_dump":1}`} {
+		f.Add(seed, uint8(i))
+	}
+	f.Fuzz(func(t *testing.T, text string, format uint8) {
+		opts := Options{Format: formats[int(format)%len(formats)], Key: "id"}
+		first, err := readAll(strings.NewReader(text), opts)
+		if err != nil || opts.Format == Dump || strings.Contains(first.header+strings.Join(first.texts, ""), "\r") {
+			return // a CR that ends a record would be read as part of its line end
+		}
+		again, err := readAll(strings.NewReader("\n"+first.header+"\n"+strings.Join(first.texts, "\n")), opts)
+		if err != nil || !slices.Equal(again.keys, first.keys) {
+			t.Errorf("keys %q became %q, error %v", first.keys, again.keys, err)
+		}
+	})
+}

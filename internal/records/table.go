@@ -1,0 +1,118 @@
+package records
+
+import (
+	"bytes"
+	"encoding/csv"
+	"errors"
+	"strings"
+)
+
+// parseTable reads CSV or TSV.
+func (p *parser) parseTable() error {
+	find := p.findHeader
+	if p.NoHeader {
+		find = p.numberColumns
+	}
+	cols, err := find()
+	if err != nil {
+		return err
+	}
+	p.batch.Header = cols.header
+	rows := newRowReader(p.lines, cols.separator)
+	for {
+		cells, err := rows.next()
+		if err != nil {
+			return err
+		}
+		switch {
+		case filled(cells) == 0:
+			continue
+		case cols.header != nil && (len(cells) < cols.needed || filled(cells[min(len(cells), cols.width):]) > 0):
+			return errorAt(rows.line, "the row has %d cells and the header %d", len(cells), cols.needed)
+		case len(cells) < cols.needed:
+			return errorAt(rows.line, "the row has no column %d", cols.needed)
+		case cells[cols.key] == "":
+			// Taken as a key, it would make all such rows duplicates of the first.
+			return errorAt(rows.line, "the key's column, %q, is empty", p.Key)
+		}
+		if err := p.add(rows.line, trimLineEnd(rows.text), cells[cols.key], cells[cols.value]); err != nil {
+			return err
+		}
+	}
+}
+
+// filled counts the cells that hold more than white space.
+func filled(cells []string) (n int) {
+	for _, cell := range cells {
+		if !isBlank(cell) {
+			n++
+		}
+	}
+	return n
+}
+
+func isBlank(cell string) bool { return strings.TrimSpace(cell) == "" }
+
+// rowReader reads rows and keeps the text of each. It gives encoding/csv one
+// line at a time, so what was given since the last row is this row's text.
+type rowReader struct {
+	lines *lineReader
+	csv   *csv.Reader
+	line  int    // where the row starts
+	text  []byte // the row as it came
+	given []byte // its latest line, ended by '\n'
+	rest  []byte // the part of given that csv has yet to take
+}
+
+func newRowReader(lines *lineReader, separator rune) *rowReader {
+	r := &rowReader{lines: lines}
+	r.csv = csv.NewReader(r)
+	r.csv.Comma, r.csv.FieldsPerRecord, r.csv.ReuseRecord = separator, -1, true
+	return r
+}
+
+func (r *rowReader) next() ([]string, error) {
+	r.text = r.text[:0]
+	cells, err := r.csv.Read()
+	syntax, ok := errors.AsType[*csv.ParseError](err)
+	switch {
+	case !ok:
+		return cells, err
+	case r.csv.Comma == '\t' && r.line == r.lines.number:
+		// Spreadsheets quote TSV cells; in other programs' TSV a quote is text.
+		return strings.Split(string(trimLineEnd(r.text)), "\t"), nil
+	}
+	return nil, &Error{r.line, syntax.Err}
+}
+
+// Read is for encoding/csv.
+func (r *rowReader) Read(buf []byte) (int, error) {
+	for len(r.rest) == 0 {
+		line, err := r.lines.next()
+		if err != nil {
+			return 0, err
+		}
+		if len(r.text) == 0 {
+			if len(bytes.TrimSpace(line)) == 0 {
+				continue
+			}
+			r.line = r.lines.number
+		}
+		if r.text = append(r.text, r.lines.raw...); len(r.text) > maxRecordBytes {
+			return 0, errorAt(r.line, "a quoted cell is not closed within %d MiB", maxRecordBytes>>20)
+		}
+		r.given = append(append(r.given[:0], line...), '\n')
+		r.rest = r.given
+	}
+	n := copy(buf, r.rest)
+	r.rest = r.rest[n:]
+	return n, nil
+}
+
+// splitRow splits one row, forgiving stray quotes, which titles often have.
+func splitRow(text []byte, separator rune) []string {
+	r := csv.NewReader(bytes.NewReader(text))
+	r.Comma, r.LazyQuotes = separator, true
+	cells, _ := r.Read()
+	return cells
+}
