@@ -17,8 +17,13 @@ type linuxWriter struct {
 	*os.File
 	use               Use
 	written, reserved int64
+	started           int64  // how much is on its way to the disk
 	mapping           []byte // ends at reserved
 }
+
+// writeBehindBytes of a Bulk file are sent to the disk at a time. One burst at
+// its Sync would hold up the flush, and every sync of the log behind it.
+const writeBehindBytes = 2 << 20
 
 func newWriter(file *os.File, use Use) Writer { return &linuxWriter{File: file, use: use} }
 
@@ -29,7 +34,11 @@ func (w *linuxWriter) Write(data []byte) (int, error) {
 		return len(data), nil
 	}
 	n, err := w.WriteAt(data, w.written)
-	w.written += int64(n)
+	if w.written += int64(n); w.use == Bulk && w.written-w.started >= writeBehindBytes {
+		// Only a hint, and one that leaves any error for Sync to report.
+		_ = unix.SyncFileRange(int(w.Fd()), w.started, w.written-w.started, unix.SYNC_FILE_RANGE_WRITE)
+		w.started = w.written
+	}
 	return n, err
 }
 
