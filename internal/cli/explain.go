@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"bytes"
+	"errors"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/internal/inspect"
+	"github.com/winnow/winnow/internal/view"
+)
+
+func newExplainCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "explain DIR KEY",
+		Short: "Look a key up, and show what each run said",
+		Long: `Explain runs a real lookup with a recorder attached. It exits with 0 whether or not
+the key is there.`,
+		Example: `  winnow explain db greeting`,
+		Args:    argCount(2, 2),
+	}
+	keys := keySpelling(cmd)
+	addJSONFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		key, err := keys.parse(args[1])
+		if err != nil {
+			return err
+		}
+		return readFewKeys(args[0], func(db *winnow.DB) error {
+			trace, err := db.Explain(key)
+			if err != nil {
+				return err
+			}
+			return printReport(cmd, trace, trace.String())
+		})
+	}
+	return cmd
+}
+
+func newInspectCommand() *cobra.Command {
+	var opts inspect.Options
+	cmd := &cobra.Command{
+		Use:   "inspect FILE",
+		Short: "Show the layout of a table, a log or a manifest",
+		Long: `Inspect lists a file's parts with their offsets and checksums. It checks them all,
+and exits with 1 if any is damaged. Of many like parts it lists only the first few,
+and the damaged ones.`,
+		Example: `  winnow inspect db/MANIFEST
+  winnow inspect db/000000000002.sst --all`,
+		Args: argCount(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			opts.JSON = wantsJSON(cmd)
+			return inspect.Write(cmd.Context(), cmd.OutOrStdout(), args[0], opts)
+		},
+	}
+	cmd.Flags().BoolVar(&opts.All, "all", false, "list every part and every entry")
+	addJSONFlag(cmd)
+	return cmd
+}
+
+func newViewCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "view DIR --html PAGE",
+		Short: "Draw a store's tables, filters and lookups on one web page",
+		Long: `View writes one page that opens offline. It holds some of the store's keys, and none
+of its values. A PAGE of - is standard output.`,
+		Example: `  winnow view db --html db.html --key alice --key nobody`,
+		Args:    argCount(1, 1),
+	}
+	spelling := keySpelling(cmd)
+	path := cmd.Flags().String("html", "", "write to the file `PAGE`")
+	named := cmd.Flags().StringArray("key", nil, "also draw the lookup of `KEY`; may be repeated")
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if *path == "" {
+			return usageError(cmd, errors.New("--html is missing"))
+		}
+		keys := make([][]byte, len(*named))
+		for i, arg := range *named {
+			if keys[i], err = spelling.parse(arg); err != nil {
+				return err
+			}
+		}
+		var page bytes.Buffer
+		if err := waitFor(cmd, "Drawing", func() error { return view.Write(cmd.Context(), &page, args[0], keys) }); err != nil {
+			return err
+		}
+		if *path == "-" {
+			_, err := cmd.OutOrStdout().Write(page.Bytes())
+			return err
+		}
+		return os.WriteFile(*path, page.Bytes(), 0o600) // as private as the keys in it
+	}
+	return cmd
+}

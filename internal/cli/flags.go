@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/internal/printable"
+)
+
+// addLifetimeFlag adds a flag that, if given, makes keys expire.
+func addLifetimeFlag(cmd *cobra.Command, opts *[]winnow.PutOption, name, usage string) {
+	cmd.Flags().Func(name, usage+", such as 90s, 12h or 30d", func(s string) error {
+		d, err := parseLifetime(s)
+		*opts = []winnow.PutOption{winnow.TTL(d)}
+		return err
+	})
+}
+
+func parseLifetime(s string) (time.Duration, error) {
+	d, err := time.ParseDuration(s)
+	if number, inDays := strings.CutSuffix(s, "d"); inDays {
+		var days float64
+		days, err = strconv.ParseFloat(number, 64)
+		if d = 0; days < math.MaxInt64/float64(24*time.Hour) {
+			d = time.Duration(max(days, 0) * float64(24*time.Hour))
+		}
+	}
+	if err != nil || d <= 0 {
+		return 0, errors.New("expected a time above zero and under 290 years, such as 90s, 1h30m or 30d")
+	}
+	return d, nil
+}
+
+func addSizeFlag(cmd *cobra.Command, size *int64, name, usage string) {
+	cmd.Flags().Func(name, usage, func(s string) error {
+		n, err := humanize.ParseBytes(s)
+		*size = int64(min(n, math.MaxInt64))
+		return err
+	})
+}
+
+// addChoiceFlag adds a flag that takes one of some words, and completes them.
+func addChoiceFlag[T any](cmd *cobra.Command, value *T, choices map[string]T, name, usage string) {
+	words := slices.Sorted(maps.Keys(choices))
+	cmd.Flags().Func(name, usage, func(s string) error {
+		choice, ok := choices[strings.ToLower(s)]
+		if *value = choice; !ok {
+			return fmt.Errorf("expected one of %s", strings.Join(words, ", "))
+		}
+		return nil
+	})
+	// It fails only for a flag that is missing or has completions already.
+	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
+}
+
+// spelling says how keys or values are written: as they are, or in hex.
+type spelling struct{ hex bool }
+
+func keySpelling(cmd *cobra.Command) *spelling {
+	s := new(spelling)
+	cmd.Flags().BoolVar(&s.hex, "hex", false, "keys are in hexadecimal")
+	return s
+}
+
+func valueSpelling(cmd *cobra.Command) *spelling {
+	s := new(spelling)
+	cmd.Flags().BoolVar(&s.hex, "hex-values", false, "values are in hexadecimal")
+	return s
+}
+
+func (s *spelling) parse(arg string) ([]byte, error) {
+	if !s.hex {
+		return []byte(arg), nil
+	}
+	b, err := hex.DecodeString(arg)
+	if err != nil {
+		return nil, fmt.Errorf("%.40q is not hexadecimal: %w", arg, err)
+	}
+	return b, nil
+}
+
+// append appends b, escaped if it is to stay on one line of a terminal.
+func (s *spelling) append(dst, b []byte, escape bool) []byte {
+	switch {
+	case s.hex:
+		return hex.AppendEncode(dst, b)
+	case escape:
+		return append(dst, printable.Key(b)...)
+	}
+	return append(dst, b...)
+}

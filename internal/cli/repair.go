@@ -1,0 +1,31 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/winnow/winnow"
+)
+
+func newRepairCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "repair DIR TO",
+		Short: "Copy what can be saved of a damaged store to a new directory",
+		Long: `Repair builds a store in TO, which must not exist, from what is still sound in DIR,
+and reports what was lost. It changes nothing in DIR.`,
+		Example: `  winnow repair db db-repaired`,
+		Args:    argCount(2, 2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			var report *winnow.RepairReport
+			err := waitFor(cmd, "Repairing", func() (err error) {
+				report, err = winnow.Repair(args[0], args[1], nil)
+				return err
+			})
+			if err != nil {
+				return err
+			}
+			return printReport(cmd, report, report.String())
+		},
+	}
+	addJSONFlag(cmd)
+	return cmd
+}

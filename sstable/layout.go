@@ -1,0 +1,126 @@
+package sstable
+
+import (
+	"encoding/binary"
+	"iter"
+
+	"github.com/winnow/winnow/kv"
+)
+
+// SectionKind names a kind of section, as docs/formats.md does.
+type SectionKind string
+
+// The kinds of section, in the order that a table has them.
+const (
+	KeysSection       SectionKind = "keys"
+	ValuesSection     SectionKind = "values"
+	FilterPage        SectionKind = "filter page"
+	IndexPartition    SectionKind = "index partition"
+	PropertiesSection SectionKind = "properties"
+	Footer            SectionKind = "footer"
+	Stamp             SectionKind = "stamp"
+)
+
+// A Section is a part of a table's file that ends in a checksum.
+type Section struct {
+	Kind        SectionKind
+	Index       int // of its block, page or partition
+	Offset, End int64
+	Checksum    uint32
+	// Items counts a page's lines or a partition's blocks. For values it is
+	// their bytes before compression, and for the stamp it is the version.
+	Items      int
+	Compressed bool
+	// Err says why the section is damaged or could not be read.
+	Err error
+}
+
+// Layout reads and checks each section, in the order of the file. It leaves
+// out the blocks that a damaged partition of the index would have located.
+func (t *Table) Layout() iter.Seq[Section] {
+	return func(yield func(Section) bool) {
+		var scratch Scratch
+		emit := func(kind SectionKind, index int, start, end int64, items int) bool {
+			s := Section{Kind: kind, Index: index, Offset: start, End: end, Items: items}
+			s.Err = t.examine(&s, &scratch)
+			return yield(s)
+		}
+		for block := range t.Blocks {
+			e, err := t.Extent(block, &scratch)
+			if err == nil && (!emit(KeysSection, block, e.Keys, e.Values, 0) ||
+				e.Values < e.End && !emit(ValuesSection, block, e.Values, e.End, 0)) {
+				return
+			}
+		}
+		for line := 0; line < t.FilterLines; line += filterPageLines {
+			lines := min(t.FilterLines-line, filterPageLines)
+			if !emit(FilterPage, line/filterPageLines, t.lineOffset(line), t.lineOffset(line+lines), lines) {
+				return
+			}
+		}
+		i := 0
+		for ; i*partitionBlocks < t.Blocks; i++ {
+			if !emit(IndexPartition, i, t.partitions.at(i), t.partitions.at(i+1), t.blocksIn(i)) {
+				return
+			}
+		}
+		footer, stamp := t.Size-footerBytes, t.Size-kv.StampBytes
+		_ = emit(PropertiesSection, 0, t.partitions.at(i), footer, 0) && emit(Footer, 0, footer, stamp, 0) &&
+			emit(Stamp, 0, stamp, t.Size, int(format.Version))
+	}
+}
+
+func (t *Table) examine(s *Section, scratch *Scratch) error {
+	sealed, err := t.read(&scratch.block, s.Offset, s.End)
+	if err != nil {
+		return err
+	}
+	if len(sealed) >= kv.ChecksumBytes {
+		s.Checksum = binary.LittleEndian.Uint32(sealed[len(sealed)-kv.ChecksumBytes:])
+	}
+	switch s.Kind {
+	case Footer, Stamp: // Open has checked them
+		return nil
+	case IndexPartition:
+		_, err := t.checkPartition(s.Index, sealed)
+		return err
+	}
+	data, err := t.unseal(sealed, s.Offset, "the section")
+	if err != nil || s.Kind != ValuesSection {
+		return err
+	}
+	values, err := t.values(data, Extent{Values: s.Offset}, 0, &scratch.values)
+	s.Items, s.Compressed = len(values), err == nil && data[0] == codecSnappy
+	return err
+}
+
+// A BlockEntry is an entry as a keys section holds it, without its value.
+type BlockEntry struct {
+	kv.Entry
+	SharedBytes int // of the key, that were left out as the key before has them
+	ValueBytes  int
+}
+
+// BlockEntries decodes the keys section of a block.
+func (t *Table) BlockEntries(block int, scratch *Scratch) (entries []BlockEntry, _ error) {
+	extent, err := t.Extent(block, scratch)
+	if err != nil {
+		return nil, err
+	}
+	keys, err := t.readSection(&scratch.block, extent.Keys, extent.Values, "a block of keys")
+	if err != nil {
+		return nil, err
+	}
+	var last []byte
+	scanner := keyScanner{keys: keys}
+	for scanner.next() {
+		e := BlockEntry{SharedBytes: scanner.shared, ValueBytes: int(scanner.valueEnd - scanner.valueStart())}
+		scanner.describe(&e.Entry)
+		e.Key = append(last[:e.SharedBytes:e.SharedBytes], keys[scanner.suffix:scanner.at]...)
+		entries, last = append(entries, e), e.Key
+	}
+	if scanner.malformed() || len(entries) == 0 {
+		return nil, t.corrupt(extent.Keys, "a block of keys is malformed")
+	}
+	return entries, nil
+}
