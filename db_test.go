@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -13,6 +14,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -307,5 +309,58 @@ func TestExplainNamesEachOutcome(t *testing.T) {
 		if last := trace.Steps[len(trace.Steps)-1]; last.Outcome != want || trace.Found != (want == winnow.Found) {
 			t.Errorf("want %v of\n%v", want, trace)
 		}
+	}
+}
+
+func TestADeadStretchSaysNothingOfKeysOutsideItsScan(t *testing.T) {
+	db := openInMemory(t, winnow.Options{})
+	for _, outside := range []string{"a", "z"} {
+		put(t, db, outside, "live")
+		check(t, db.Flush())
+	}
+	for i := range 100 {
+		check(t, db.Delete(key(i)))
+	}
+	for _, move := range []func(*winnow.Iterator) bool{(*winnow.Iterator).First, (*winnow.Iterator).Last} {
+		it := db.Scan(winnow.Prefix([]byte("key")))
+		move(it)
+		check(t, it.Close())
+		wantScan(t, db.Scan(winnow.Range{}), "a=live z=live")
+	}
+}
+
+func TestRunningOutOfDescriptorsFailsOnlyWhileItLasts(t *testing.T) {
+	for _, failing := range []vfs.Op{vfs.OpCreate, vfs.OpSyncDir} {
+		var short atomic.Bool
+		var db *winnow.DB
+		db = openInMemory(t, winnow.Options{
+			// A logger may ask for the store's figures.
+			Logger: slog.New(slog.NewTextHandler(writerFunc(func() { db.Stats() }), nil)),
+			FS: vfs.Faulty(vfs.NewMem(), func(op vfs.Op, _ string) error {
+				if short.Load() && op == failing {
+					return syscall.EMFILE
+				}
+				return nil
+			}),
+		})
+		for _, call := range []func() error{func() error { return db.Put([]byte("a"), nil) }, db.Flush} {
+			short.Store(true)
+			wantError(t, call(), syscall.EMFILE)
+			short.Store(false)
+			check(t, call())
+		}
+		wantScan(t, db.Scan(winnow.Range{}), "a=")
+	}
+}
+
+type writerFunc func()
+
+func (f writerFunc) Write(p []byte) (int, error) { f(); return len(p), nil }
+
+func TestAnEmptyRangeWritesNothing(t *testing.T) {
+	db := openInMemory(t, winnow.Options{})
+	check(t, db.DeleteRange(winnow.Range{Start: []byte("b"), End: []byte("a")}))
+	if logged := db.Stats().LogBytesWritten; logged != 0 {
+		t.Errorf("%d bytes were logged", logged)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"runtime"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -157,4 +158,50 @@ func TestSmallStoresStaySmall(t *testing.T) {
 	if each := (heap() - before) / stores; each > 256<<10 {
 		t.Errorf("%d bytes of memory each", each)
 	}
+}
+
+func TestSpaceComesBackUnderATrickleOfWrites(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		db := openInMemory(t, winnow.Options{})
+		fill(t, db, 0, 4000, 1000)
+		check(t, db.Settle(t.Context()))
+		check(t, db.Clear())
+		for range 20 {
+			put(t, db, "heartbeat", "")
+			pause(time.Second / 2)
+		}
+		if left := db.Stats().TableBytes; left > 1000 {
+			t.Errorf("%d bytes are left", left)
+		}
+	})
+}
+
+func TestWritesGoOnWhileACompactWaitsForAnother(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var hold atomic.Bool
+		release := make(chan struct{})
+		db := openInMemory(t, winnow.Options{FS: vfs.Faulty(vfs.NewMem(), func(op vfs.Op, name string) error {
+			if op == vfs.OpCreate && filepath.Ext(name) == ".sst" && hold.CompareAndSwap(true, false) {
+				<-release
+			}
+			return nil
+		})})
+		put(t, db, "a", "1")
+		check(t, db.Flush())
+		hold.Store(true)
+		for range 2 {
+			go func() {
+				if err := db.Compact(t.Context(), winnow.Range{}); err != nil {
+					t.Error(err)
+				}
+			}()
+			synctest.Wait()
+		}
+		for i := range 50 { // more levels than writers are allowed
+			check(t, db.Put(key(i), nil))
+			check(t, db.Flush())
+		}
+		close(release)
+		synctest.Wait()
+	})
 }

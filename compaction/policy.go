@@ -6,6 +6,9 @@
 package compaction
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/winnow/winnow/kv"
 	"github.com/winnow/winnow/sstable"
 )
@@ -36,6 +39,9 @@ const (
 	// expirySlices is the fewest runs in which expiring data is kept. Each then
 	// expires whole and is dropped unread; one run of mixed ages never would.
 	expirySlices = 6
+	// A merge no larger than so many tiny runs goes first, on its own. Inside a
+	// long one it would never end in a store that is only ever open for a moment.
+	quickTinyRuns = 8
 )
 
 // A Run is what the policy knows of a sorted run.
@@ -111,8 +117,13 @@ func (s State) plans(yield func(Plan) bool) {
 
 // join picks the most runs that are worth merging, to keep their number down.
 func (s State) join() Plan {
-	var longest, cheapest Plan
+	var longest, longestQuick, cheapest Plan
 	var bestGrowth float64
+	// Each merge needs room for its output, so whole slices are made one at a time.
+	maxFill := 1.0
+	if slices.ContainsFunc(s.Runs, func(r Run) bool { return r.Busy }) {
+		maxFill = 0.5
+	}
 	for plan := range s.plans {
 		var merged Run
 		var largest int64
@@ -129,8 +140,13 @@ func (s State) join() Plan {
 		case fill > 0.5: // waiting for more would overfill the slice
 			need = pairGrowth
 		}
-		if growth >= need && fill <= 1 && plan.Len() > longest.Len() {
-			longest = plan
+		if growth >= need && fill <= maxFill {
+			if plan.Len() > longest.Len() {
+				longest = plan
+			}
+			if plan.Len() > longestQuick.Len() && merged.Bytes <= quickTinyRuns*s.TinyBytes {
+				longestQuick = plan
+			}
 		}
 		if growth /= max(fill, 1); plan.Len() > 1 && growth > bestGrowth {
 			cheapest, bestGrowth = plan, growth
@@ -139,7 +155,7 @@ func (s State) join() Plan {
 	if longest.Len() == 0 && s.runsOnceMerged() > MaxRuns {
 		return cheapest
 	}
-	return longest
+	return cmp.Or(longestQuick, longest)
 }
 
 // runsOnceMerged is about how many runs there will be when the busy ones are done.

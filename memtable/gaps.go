@@ -1,13 +1,15 @@
 package memtable
 
 import (
+	"bytes"
 	"slices"
+	"sort"
 
 	"github.com/winnow/winnow/kv"
 )
 
 const (
-	maxGaps = 64
+	maxGaps = 4096
 	// maxGapLag is how far behind the tree a version may be and still report a gap.
 	maxGapLag = 2 * chunkBytes
 )
@@ -23,21 +25,30 @@ type gap struct {
 	now  kv.Time
 }
 
-// splitGaps cuts a key that has come alive out of the gaps.
-func splitGaps(gaps []gap, entry *kv.Entry) []gap {
-	for i, g := range gaps {
-		if entry.Kind != kv.Put || !g.Contains(entry.Key) {
-			continue
-		}
-		above := g
-		above.Start, gaps[i].End = kv.Successor(entry.Key), entry.Key
-		if len(entry.Key) == 0 { // nothing is below it, and as an End it would mean no bound
-			gaps[i] = above
-		} else if len(g.End) > 0 && len(gaps) < maxGaps { // appends would shred an endless gap
-			gaps = append(gaps, above)
-		}
+// gaps are in key order, and do not overlap.
+type gaps []gap
+
+// from returns the place of the first gap that ends after key.
+func (gs gaps) from(key []byte) int {
+	return sort.Search(len(gs), func(i int) bool { return kv.Before(key, gs[i].End) })
+}
+
+// split cuts a key that has come alive out of the gaps.
+func (gs gaps) split(entry *kv.Entry) gaps {
+	i := gs.from(entry.Key)
+	if i == len(gs) || entry.Kind != kv.Put || !gs[i].Contains(entry.Key) {
+		return gs
 	}
-	return gaps
+	var parts gaps
+	below, above := gs[i], gs[i]
+	below.End, above.Start = entry.Key, kv.Successor(entry.Key)
+	if !bytes.Equal(below.Start, below.End) {
+		parts = append(parts, below)
+	}
+	if len(above.End) > 0 && !above.Empty() && len(gs) < maxGaps { // appends would shred an endless gap
+		parts = append(parts, above)
+	}
+	return slices.Replace(gs, i, i+1, parts...)
 }
 
 // AddGap records that r, which it keeps, held no live key in this version at now.
@@ -48,10 +59,17 @@ func (v Version) AddGap(r kv.Range, now kv.Time) {
 	if order.catchUp(v.mark); order.done-v.mark > maxGapLag {
 		return
 	}
-	added := []gap{{r, v.mark, now}}
-	order.records.each(v.mark, order.done, func(_ ref, entry *kv.Entry) { added = splitGaps(added, entry) })
-	order.gaps = slices.DeleteFunc(order.gaps, func(old gap) bool { return old.Empty() || old.Overlaps(r) })
-	order.gaps = append(order.gaps[max(len(order.gaps)+len(added)-maxGaps, 0):], added...)
+	added := gaps{{r, v.mark, now}}
+	order.records.each(v.mark, order.done, func(_ ref, entry *kv.Entry) { added = added.split(entry) })
+	if len(order.gaps) > maxGaps { // those still in use will soon be reported again
+		order.gaps = nil
+	}
+	first := order.gaps.from(r.Start)
+	end := first
+	for end < len(order.gaps) && order.gaps[end].Overlaps(r) {
+		end++
+	}
+	order.gaps = slices.Replace(order.gaps, first, end, added...)
 }
 
 // Gap returns a range around key that is known to hold no live key.
@@ -60,10 +78,9 @@ func (v Version) Gap(key []byte, now kv.Time) (kv.Range, bool) {
 	order.mu.Lock()
 	defer order.mu.Unlock()
 	order.catchUp(v.mark)
-	for _, g := range order.gaps {
-		if g.mark <= v.mark && g.now <= now && g.Contains(key) {
-			return g.Range, true
-		}
+	if i := order.gaps.from(key); i < len(order.gaps) {
+		g := order.gaps[i]
+		return g.Range, g.mark <= v.mark && g.now <= now && g.Contains(key)
 	}
 	return kv.Range{}, false
 }

@@ -26,7 +26,7 @@ type order struct {
 	mu     sync.Mutex
 	leaves *btree.BTreeG[leaf]
 	done   ref // the last record that the tree has taken in
-	gaps   []gap
+	gaps   gaps
 }
 
 func (o *order) init(records *arena) {
@@ -46,7 +46,7 @@ func (o *order) catchUp(mark ref) {
 		if entry.Kind != kv.DeleteRange {
 			fresh = append(fresh, at)
 		}
-		o.gaps = splitGaps(o.gaps, entry)
+		o.gaps = o.gaps.split(entry)
 	})
 	o.done = mark
 	for fresh = sortNewest(o.records, fresh); len(fresh) > 0; {

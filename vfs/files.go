@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"math"
 	"path/filepath"
+	"syscall"
 )
 
 // ErrSync marks a failed sync. The kernel may have dropped the data and report
@@ -20,10 +21,18 @@ func Sync(file Writer) error { return markSync(file.Sync()) }
 func SyncDir(fsys FS, dir string) error { return markSync(fsys.SyncDir(dir)) }
 
 func markSync(err error) error {
-	if err != nil {
-		return fmt.Errorf("%w: %w", ErrSync, err)
+	if err == nil || lacksDescriptors(err) { // then no sync was tried
+		return err
 	}
-	return nil
+	return fmt.Errorf("%w: %w", ErrSync, err)
+}
+
+// IsShortage reports whether err is for want of disk space or of file
+// descriptors, and so may pass.
+func IsShortage(err error) bool { return isFull(err) || lacksDescriptors(err) }
+
+func lacksDescriptors(err error) bool {
+	return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
 }
 
 // ReadFrom returns a file's bytes from offset on.

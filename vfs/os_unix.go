@@ -28,5 +28,4 @@ func descriptorBudget() int {
 	return int(min(max(limit.Cur/4, 4), maxDescriptors))
 }
 
-// IsFull reports whether err is for want of disk space.
-func IsFull(err error) bool { return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) }
+func isFull(err error) bool { return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) }

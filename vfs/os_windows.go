@@ -35,8 +35,7 @@ func syncDir(string) error { return nil }
 
 func descriptorBudget() int { return maxDescriptors }
 
-// IsFull reports whether err is for want of disk space.
-func IsFull(err error) bool {
+func isFull(err error) bool {
 	return errors.Is(err, windows.ERROR_DISK_FULL) || errors.Is(err, windows.ERROR_HANDLE_DISK_FULL) ||
 		errors.Is(err, syscall.ENOSPC)
 }

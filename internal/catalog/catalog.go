@@ -57,10 +57,10 @@ func (c *Catalog) Fail(cause error) error {
 	return c.Err()
 }
 
-// FailUnlessFull is Fail for an error that left the store as it was. Want of
-// space passes, so that alone is only returned.
-func (c *Catalog) FailUnlessFull(err error) error {
-	if err == nil || vfs.IsFull(err) && !errors.Is(err, vfs.ErrSync) {
+// FailUnlessShortage is Fail for an error that left the store as it was. A
+// shortage may pass, so that alone is only returned.
+func (c *Catalog) FailUnlessShortage(err error) error {
+	if err == nil || vfs.IsShortage(err) && !errors.Is(err, vfs.ErrSync) {
 		return err
 	}
 	return c.Fail(err)
@@ -116,7 +116,7 @@ func (c *Catalog) Apply(edit Edit) error {
 		m.MergedBytes += edit.WrittenBytes
 	}
 	if err := c.Dir.Stage(&m); err != nil {
-		err = c.FailUnlessFull(fmt.Errorf("writing the manifest: %w", err))
+		err = c.FailUnlessShortage(fmt.Errorf("writing the manifest: %w", err))
 		c.Abandon(c.Dir.Join(manifest.StagedName))
 		return err
 	}

@@ -71,7 +71,7 @@ func (l *logs) create() (*wal.Writer, error) {
 	number := c.NewNumber()
 	log, err := wal.Create(c.Dir.FS, c.Dir.Log(number), number, use)
 	if err != nil {
-		err = c.FailUnlessFull(fmt.Errorf("creating a log: %w", err))
+		err = c.FailUnlessShortage(fmt.Errorf("creating a log: %w", err))
 	} else if err = c.Apply(catalog.Edit{AddLogs: []uint64{number}}); err != nil {
 		err = errors.Join(err, log.Close())
 	}

@@ -189,6 +189,9 @@ func (p *Pipeline) add(w *write) error {
 				continue
 			}
 		}
+		if entry.Kind == kv.DeleteRange && (kv.Range{Start: entry.Key, End: entry.Value}).Empty() {
+			continue // it would grow the log, but never fill the memtable
+		}
 		if entry.Kind == kv.PutFor {
 			if now == kv.Never {
 				now = p.catalog.Tree.Clock.Now()

@@ -144,7 +144,8 @@ func (s *Scanner) skipDead(entry *kv.Entry) *kv.Entry {
 		entry = s.merge.Step()
 	}
 	if steps >= gapReportSteps && s.merge.Err() == nil {
-		live.AddGap(s.deadUpTo(entry), now)
+		// Runs outside the bounds were not consulted, so nothing is known there.
+		live.AddGap(s.deadUpTo(entry).Intersect(s.bounds).Clone(), now)
 	}
 	return entry
 }
@@ -159,8 +160,8 @@ func (s *Scanner) jump(gap kv.Range) *kv.Entry {
 // deadUpTo returns the keys from the first dead one up to next, which may be nil.
 func (s *Scanner) deadUpTo(next *kv.Entry) (dead kv.Range) {
 	if s.dir == kv.Forward {
-		if dead.Start = bytes.Clone(s.firstDead); next != nil {
-			dead.End = bytes.Clone(next.Key)
+		if dead.Start = s.firstDead; next != nil {
+			dead.End = next.Key
 		}
 	} else if dead.End = kv.Successor(s.firstDead); next != nil {
 		dead.Start = kv.Successor(next.Key)

@@ -51,12 +51,13 @@ func (w *Worker) startFlush() {
 	w.flushing = true
 	go func() {
 		err := w.flush(frozen)
+		w.report(err)
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		if w.flushing, w.flushErr = false, err; err == nil {
 			w.frozen = nil
 		}
-		w.ended("flush", err)
+		w.announce()
 	}()
 }
 

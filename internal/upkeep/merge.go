@@ -60,6 +60,7 @@ func (w *Worker) startMerges(idle, survey bool) bool {
 
 	if expired := compaction.Expired(m.Runs, func(run *sstable.Run) bool { return busy[run] }, m.Now); len(expired) > 0 {
 		err := w.catalog.Apply(catalog.Edit{Taken: expired})
+		w.report(err)
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		w.mergeEnded(err)
@@ -83,7 +84,12 @@ func (w *Worker) startMerges(idle, survey bool) bool {
 		}
 		job := w.claim(&m, plan, !state.Idle)
 		job.MoveBytes = min(w.options.MemtableBytes/16, w.options.TableBytes/2)
-		if !w.start(func() { _ = job.run(w.ctx) }) { // the error is recorded
+		ctx := w.ctx
+		if m.Generation == w.openedAt && len(m.Runs) > compaction.MaxRuns {
+			// Earlier users all closed before a merge could end, so this one waits for it.
+			ctx = context.WithoutCancel(ctx)
+		}
+		if !w.start(func() { _ = job.run(ctx) }) { // the error is recorded
 			job.release(nil)
 		}
 	}
@@ -144,6 +150,7 @@ func (j *job) run(ctx context.Context) error {
 		j.release(nil)
 	default:
 		err = fmt.Errorf("merging tables: %w", err)
+		w.report(err)
 		j.release(func() { w.mergeEnded(err) })
 	}
 	return err
@@ -171,7 +178,7 @@ func (w *Worker) mergeEnded(err error) {
 	} else {
 		w.retry = backoff{}
 	}
-	w.ended("merge", err)
+	w.announce()
 }
 
 func (w *Worker) awaitMerges(ctx context.Context) error {
@@ -224,14 +231,31 @@ func (w *Worker) Compact(ctx context.Context, within kv.Range) error {
 	return cmp.Or(job.run(ctx), w.Tidy(ctx))
 }
 
+// takeTurnAlone takes the turn when no merge is running. It waits without it, so
+// that new runs go on being merged meanwhile.
+func (w *Worker) takeTurnAlone(ctx context.Context) error {
+	for {
+		if err := cmp.Or(w.awaitMerges(ctx), ctx.Err()); err != nil {
+			return err
+		}
+		if err := w.takeTurn(ctx); err != nil {
+			return err
+		}
+		w.mu.Lock()
+		alone := w.merging == 0
+		w.mu.Unlock()
+		if alone {
+			return nil
+		}
+		w.endTurn()
+	}
+}
+
 func (w *Worker) claimAll(ctx context.Context) (*job, error) {
-	if err := w.takeTurn(ctx); err != nil {
+	if err := w.takeTurnAlone(ctx); err != nil {
 		return nil, err
 	}
 	defer w.endTurn()
-	if err := w.awaitMerges(ctx); err != nil {
-		return nil, err
-	}
 	m, err := w.pin()
 	if err != nil {
 		return nil, err

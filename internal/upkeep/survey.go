@@ -16,6 +16,10 @@ const (
 	idleFlushBytes = 256 << 10
 	// or if it hides this much of the tables.
 	idleFlushShare = 1.0 / 16
+	// A trickle of writes may never pause, nor fill the memtable. So a busy one
+	// is looked at now and then, and flushed if it hides much more than it holds.
+	busySurveyTicks = 5
+	busyFlushShare  = 1.0 / 3
 )
 
 // Who hides a sample, besides a newer run, which is known by its index.
@@ -36,6 +40,7 @@ type survey struct {
 
 	generation    uint64
 	liveBytes     int64
+	age           int // in estimates
 	worthFlushing bool
 	scratch       sstable.Scratch
 }
@@ -44,10 +49,10 @@ type survey struct {
 func (s *survey) estimate(m *tree.Moment, idle bool, state *compaction.State) error {
 	liveBytes := m.Memtables[0].Bytes()
 	s.worthFlushing = idle && liveBytes >= idleFlushBytes
-	if m.Generation != s.generation || idle && liveBytes != s.liveBytes {
-		s.generation, s.liveBytes = m.Generation, liveBytes
+	if s.age++; m.Generation != s.generation || liveBytes != s.liveBytes && (idle && s.age > 0 || s.age >= busySurveyTicks) {
+		s.generation, s.liveBytes, s.age = m.Generation, liveBytes, 0
 		if err := s.follow(m); err != nil {
-			s.hiders = nil
+			s.hiders, s.liveBytes, s.age = nil, -1, -maxRetryTicks // try again, but not at once
 			return err
 		}
 	}
@@ -67,7 +72,8 @@ func (s *survey) estimate(m *tree.Moment, idle bool, state *compaction.State) er
 		state.Runs[i].Dead = dead
 		total += m.Runs[i].Bytes
 	}
-	if idle && float64(inMemtables) > idleFlushShare*float64(total) {
+	if share := float64(inMemtables) / float64(max(total, 1)); idle && share > idleFlushShare ||
+		share > busyFlushShare && inMemtables > liveBytes+idleFlushBytes {
 		s.worthFlushing = true
 	}
 	return nil

@@ -52,6 +52,8 @@ type Worker struct {
 	// guards the survey too.
 	turn   chan struct{}
 	survey survey
+	// openedAt is the generation of the view at Start.
+	openedAt uint64
 
 	mu        sync.Mutex
 	changed   chan struct{} // closed and replaced when a flush or merge ends
@@ -96,6 +98,7 @@ func (w *Worker) fitMemory() {
 // can without waiting.
 func (w *Worker) Start(freeze func()) {
 	if w.takeTurn(w.ctx) == nil { // now, in case the store is only open for a moment
+		w.openedAt = w.catalog.Tree.Current().Generation
 		w.startMerges(false, false)
 		w.endTurn()
 	}
@@ -131,7 +134,7 @@ func (w *Worker) watch(freeze func()) {
 			return
 		}
 		w.startMerges(idle, ticked || idle)
-		flush := idle && w.survey.worthFlushing
+		flush := w.survey.worthFlushing
 		w.endTurn()
 		if flush {
 			freeze()
@@ -182,15 +185,18 @@ func (w *Worker) await(ctx context.Context, done func() bool) error {
 	}
 }
 
-// ended records the end of a flush or a merge. The lock is held.
-func (w *Worker) ended(what string, err error) {
+// report logs and counts a failure, if err is one. The lock is not held, since
+// a logger may be slow, or ask for the store's figures.
+func (w *Worker) report(err error) {
 	if err != nil {
+		w.options.Logger.Error("background work failed", "error", err)
+		w.mu.Lock()
 		w.stats.Errors++
-		w.options.Logger.Error(what+" failed", "error", err)
+		w.mu.Unlock()
 	}
-	w.announce()
 }
 
+// announce says that a flush or a merge has ended. The lock is held.
 func (w *Worker) announce() {
 	close(w.changed)
 	w.changed = make(chan struct{})
@@ -229,7 +235,7 @@ func (w *Worker) install(out *compaction.Output, edit catalog.Edit, err error) e
 	}
 	if err == nil {
 		err = w.catalog.Apply(edit)
-	} else if errors.Is(err, vfs.ErrSync) && !vfs.IsFull(err) {
+	} else if errors.Is(err, vfs.ErrSync) && !vfs.IsShortage(err) {
 		err = w.catalog.Fail(err)
 	}
 	if err != nil {
