@@ -52,15 +52,18 @@ func (v *Values) matches(slot uint16, value []byte) bool {
 
 func slotOf(keyDigest uint64) uint16 { return uint16(keyDigest >> (64 - SlotBits)) }
 
-// Digest sums up the length of b and its first, middle and last eight bytes.
-// It takes about 2 ns whatever the length, so that checking an answer does not
-// hide the difference between two engines.
+// Digest sums up the length of b, its first, middle and last eight bytes, and
+// eight of each 64 between. So every cache line of a value is really read, yet
+// checking an answer does not hide the difference between two engines.
 func Digest(b []byte) uint64 {
 	var x uint64
 	if last := len(b) - 8; last >= 0 {
 		x = binary.LittleEndian.Uint64(b) ^
 			bits.RotateLeft64(binary.LittleEndian.Uint64(b[last/2:]), 21) ^
 			bits.RotateLeft64(binary.LittleEndian.Uint64(b[last:]), 43)
+		for at := 64; at < last; at += 64 {
+			x += binary.LittleEndian.Uint64(b[at:])
+		}
 	} else {
 		for _, c := range b {
 			x = x<<8 | uint64(c)

@@ -19,6 +19,7 @@ static inline uint64_t digest(rocksdb_slice_t s) {
   if (s.size >= 8) {
     size_t last = s.size - 8;
     x = rotated_word(s.data, 0) ^ rotated_word(s.data + last / 2, 21) ^ rotated_word(s.data + last, 43);
+    for (size_t at = 64; at < last; at += 64) x += rotated_word(s.data + at, 0);
   } else {
     for (size_t i = 0; i < s.size; i++) x = x << 8 | (uint8_t)s.data[i];
   }
