@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -13,16 +14,22 @@ import (
 	"github.com/winnow/winnow/vfs"
 )
 
-// dirBytes adds up a directory's files. One that is deleted meanwhile counts for nothing.
+// fileBytes returns 0 for a file that has just been deleted.
+func fileBytes(t testing.TB, fsys vfs.FS, name string) int64 {
+	file, err := fsys.Open(name)
+	if err != nil {
+		return 0
+	}
+	defer func() { check(t, file.Close()) }()
+	return file.Size()
+}
+
 func dirBytes(t testing.TB, fsys vfs.FS, dir string) (total int64) {
 	t.Helper()
 	names, err := fsys.List(dir)
 	check(t, err)
 	for _, name := range names {
-		if file, err := fsys.Open(filepath.Join(dir, name)); err == nil {
-			total += file.Size()
-			check(t, file.Close())
-		}
+		total += fileBytes(t, fsys, filepath.Join(dir, name))
 	}
 	return total
 }
@@ -203,5 +210,34 @@ func TestWritesGoOnWhileACompactWaitsForAnother(t *testing.T) {
 		}
 		close(release)
 		synctest.Wait()
+	})
+}
+
+func TestAMergeThatAlwaysFailsDoesNotStopWrites(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var failLarge atomic.Bool
+		mem := vfs.NewMem()
+		db := openInMemory(t, winnow.Options{FS: vfs.Faulty(mem, func(op vfs.Op, name string) error {
+			if op == vfs.OpWrite && failLarge.Load() && filepath.Ext(name) == ".sst" && fileBytes(t, mem, name) > 2<<20 {
+				return syscall.ENOSPC
+			}
+			return nil
+		})})
+		failLarge.Store(true)
+		for i := range 4 { // these fit, but not beside their merge
+			fill(t, db, i%2+4000*(i/2), 2000, 1000)
+			check(t, db.Flush())
+			synctest.Wait()
+		}
+		for i := range 60 {
+			check(t, db.Put(key(i), nil))
+			check(t, db.Flush())
+			synctest.Wait()
+		}
+		wantError(t, db.Stats().BackgroundError, syscall.ENOSPC)
+		failLarge.Store(false)
+		if pause(time.Minute); db.Stats().BackgroundError != nil || len(db.Stats().Levels) > 2 {
+			t.Errorf("with room again: %+v", db.Stats())
+		}
 	})
 }

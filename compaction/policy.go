@@ -7,6 +7,7 @@ package compaction
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/winnow/winnow/kv"
@@ -94,6 +95,8 @@ type State struct {
 	// Runs under TinyBytes count as that large, or they would pile up in tiers
 	// of their own.
 	TinyBytes int64
+	// MaxBytes, unless 0, bounds a merge's input.
+	MaxBytes int64
 }
 
 // Next returns the merge to start now, if any.
@@ -104,11 +107,12 @@ func (s State) Next() Plan {
 	return s.join()
 }
 
-// plans yields every stretch of runs that are not busy.
+// plans yields every stretch of runs that may be merged.
 func (s State) plans(yield func(Plan) bool) {
 	for from := range s.Runs {
-		for to := from; to < len(s.Runs) && !s.Runs[to].Busy; to++ {
-			if !yield(Plan{from, to + 1}) {
+		room := cmp.Or(s.MaxBytes, math.MaxInt64)
+		for to := from; to < len(s.Runs) && !s.Runs[to].Busy && s.Runs[to].Bytes <= room; to++ {
+			if room -= s.Runs[to].Bytes; !yield(Plan{from, to + 1}) {
 				return
 			}
 		}

@@ -26,6 +26,7 @@ func TestNext(t *testing.T) {
 		"idle, a small run stays":     {State{Runs: runsOf(1, 400), Idle: true}, Plan{}},
 		"tiny runs count as one size": {State{Runs: runsOf(1, 4, 16, 64), TinyBytes: 100}, Plan{0, 4}},
 		"tiny runs go first, alone":   {State{Runs: runsOf(1, 1, 1, 1, 900, 900, 900, 900), TinyBytes: 100}, Plan{0, 4}},
+		"what fits is merged":         {State{Runs: runsOf(1, 1, 1, 1, 9, 9, 9, 9), MaxBytes: 20}, Plan{0, 4}},
 		"a hider merges with the hidden": {
 			State{Runs: []Run{{Bytes: 9}, {Bytes: 1}, {Bytes: 100, Dead: []int64{0, 20, 0}}}, Idle: true}, Plan{1, 3},
 		},

@@ -123,6 +123,9 @@ func Head(key []byte, skip int) uint64 {
 	if skip+8 <= len(key) {
 		return binary.BigEndian.Uint64(key[skip:])
 	}
+	if len(key) >= 8 { // take the last eight bytes, and shift out those before skip
+		return binary.BigEndian.Uint64(key[len(key)-8:]) << uint(8*(skip+8-len(key)))
+	}
 	var head uint64
 	for i := skip; i < len(key); i++ {
 		head |= uint64(key[i]) << (uint(56-8*(i-skip)) & 63)

@@ -17,6 +17,8 @@ type Cursor struct {
 	scanner keyScanner // at the current entry
 	dir     kv.Direction
 	err     error
+	// keysOnly leaves the values unread, so Value must not be called.
+	keysOnly bool
 
 	run            *Run
 	tableIndex     int
@@ -173,7 +175,9 @@ func (c *Cursor) loadPartition(i int) bool {
 // loadBlock puts the scanner before a block's first entry.
 func (c *Cursor) loadBlock(block int) bool {
 	if block != c.block {
-		c.block, c.extent = -1, c.partition.extent(block)
+		if c.block, c.extent = -1, c.partition.extent(block); c.keysOnly {
+			c.extent.End = c.extent.Values
+		}
 		if c.err = c.readBlock(); c.err != nil {
 			return false
 		}

@@ -20,8 +20,7 @@ func (r *Run) Sample(n int) ([]Sample, error) {
 	for _, t := range r.Tables {
 		dataBytes += t.filterOffset
 	}
-	var cursor Cursor
-	cursor.reset(r)
+	cursor := Cursor{run: r, keysOnly: true}
 	// Even spacing alone could fall in step with a pattern in the keys.
 	random := rand.New(rand.NewPCG(r.Tables[0].Number, 0))
 	var samples []Sample

@@ -22,10 +22,19 @@ const (
 	maxRetryTicks = 32
 )
 
-// backoff spaces out the retries of failing merges, each of which may fill the disk again.
-type backoff struct{ ticks, left int }
+// backoff spaces out the retries of a failing merge, each of which may fill the
+// disk again. Meanwhile smaller merges go on, or one that is too large for the
+// disk, or holds a damaged block, would come to stop all writes.
+type backoff struct {
+	ticks, left int
+	maxBytes    int64 // for the merges meanwhile
+}
 
-func (b *backoff) fail() { b.ticks = min(max(2*b.ticks, 1), maxRetryTicks); b.left = b.ticks }
+func (b *backoff) fail(inputBytes int64) {
+	ticks := min(max(2*b.ticks, 1), maxRetryTicks)
+	*b = backoff{ticks, ticks, inputBytes / 2}
+}
+
 func (b *backoff) tick() { b.left = max(b.left-1, 0) }
 
 func (w *Worker) describe(runs []*sstable.Run, busy map[*sstable.Run]bool) compaction.State {
@@ -45,11 +54,11 @@ func (w *Worker) startMerges(idle, survey bool) bool {
 	// What is busy is read before the view, so that a run whose merge is just
 	// ending cannot look free.
 	w.mu.Lock()
-	busy, merging, waiting := maps.Clone(w.busy), w.merging, w.retry.left > 0
+	busy, merging, retry := maps.Clone(w.busy), w.merging, w.retry
 	idle = idle && w.frozen == nil
 	w.mu.Unlock()
 	w.survey.worthFlushing = false
-	if waiting || w.catalog.Err() != nil {
+	if retry.left > 0 && retry.maxBytes == 0 || w.catalog.Err() != nil {
 		return merging > 0
 	}
 	m, err := w.pin()
@@ -63,10 +72,13 @@ func (w *Worker) startMerges(idle, survey bool) bool {
 		w.report(err)
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		w.mergeEnded(err)
+		w.mergeEnded(0, err)
 		return true
 	}
 	state := w.describe(m.Runs, busy)
+	if retry.left > 0 {
+		state.MaxBytes = retry.maxBytes
+	}
 	if survey {
 		if err := w.survey.estimate(&m, idle, &state); err != nil {
 			w.options.Logger.Error("looking for dead space failed", "error", err)
@@ -93,9 +105,9 @@ func (w *Worker) startMerges(idle, survey bool) bool {
 			job.release(nil)
 		}
 	}
-	if merging == 0 {
+	if merging == 0 && retry.left == 0 && survey {
 		w.mu.Lock()
-		w.mergeErr = nil // whatever failed is no longer due
+		w.retry, w.mergeErr = backoff{}, nil // whatever failed is no longer due
 		w.mu.Unlock()
 	}
 	return merging > 0
@@ -140,18 +152,22 @@ func (w *Worker) claim(m *tree.Moment, plan compaction.Plan, moreToCome bool) *j
 
 func (j *job) run(ctx context.Context) error {
 	start, w := time.Now(), j.worker
+	var input int64
+	for _, run := range j.Runs {
+		input += run.Bytes
+	}
 	taken, placed, err := j.Run(ctx, j.out)
 	err = w.install(j.out, catalog.Edit{Taken: taken, Placed: placed, Into: j.Runs[len(j.Runs)-1]}, err)
 	switch {
 	case err == nil:
 		w.options.Logger.Info("merged", "levels", len(j.Runs), "tables", len(j.out.Tables), "took", time.Since(start))
-		j.release(func() { w.stats.Merges++; w.mergeEnded(nil) })
+		j.release(func() { w.stats.Merges++; w.mergeEnded(input, nil) })
 	case ctx.Err() != nil:
 		j.release(nil)
 	default:
 		err = fmt.Errorf("merging tables: %w", err)
 		w.report(err)
-		j.release(func() { w.mergeEnded(err) })
+		j.release(func() { w.mergeEnded(input, err) })
 	}
 	return err
 }
@@ -172,11 +188,12 @@ func (j *job) release(record func()) {
 	w.announce()
 }
 
-func (w *Worker) mergeEnded(err error) {
-	if w.mergeErr = err; err != nil {
-		w.retry.fail()
-	} else {
-		w.retry = backoff{}
+func (w *Worker) mergeEnded(inputBytes int64, err error) {
+	if err != nil {
+		w.mergeErr = err
+		w.retry.fail(inputBytes)
+	} else if inputBytes >= w.retry.maxBytes { // a smaller one proves nothing
+		w.retry, w.mergeErr = backoff{}, nil
 	}
 	w.announce()
 }
@@ -206,6 +223,7 @@ func (w *Worker) Settle(ctx context.Context) error {
 		if err := w.takeTurn(ctx); err != nil {
 			return err
 		}
+		w.survey.age = max(w.survey.age, 0) // if it failed, it is tried again now
 		working = w.startMerges(true, true)
 		w.endTurn()
 		if err := cmp.Or(w.awaitMerges(ctx), w.Stats().Err); err != nil {
