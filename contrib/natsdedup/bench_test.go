@@ -32,6 +32,14 @@ func forward(p *Pipeline, partitions []int) error {
 	if err != nil {
 		return err
 	}
+	// A pull sent before the route to a new consumer is known would be lost.
+	// This one is malformed, so that it takes no event.
+	for {
+		if _, err := p.js.Conn().Request(p.consumerAPI("MSG.NEXT", consumer), []byte("{"), time.Second); err == nil {
+			break
+		}
+		time.Sleep(time.Millisecond)
+	}
 	js, err := jetstream.New(p.js.Conn(), jetstream.WithPublishAsyncMaxPending(16_000))
 	if err != nil {
 		return err
@@ -73,42 +81,66 @@ func forward(p *Pipeline, partitions []int) error {
 // events in a cluster of three. Every ID is new, which is the most work.
 func BenchmarkThroughput(b *testing.B) {
 	_, url := startServers(b, 3)
-	body := make([]byte, *eventBytes)
 	for _, processes := range []int{1, 2} {
 		for _, kind := range []string{"forwarder", "worker"} {
 			b.Run(fmt.Sprint(kind, "s=", processes), func(b *testing.B) {
 				r := createOn(b, url, Config{Name: "bench"})
-				for left := b.N; left > 0; left -= 2000 {
-					ids := make([]string, min(left, 2000))
-					for i := range ids {
-						ids[i] = rand.Text()
-					}
-					must(b, r.publishAll(ids, func(string) []byte { return body }))
-				}
-
+				r.publishNew(b.N)
 				b.ResetTimer()
-				var children []*child
-				for i := range processes {
-					role := role{Kind: kind, Name: r.name, Dir: b.TempDir(), URL: url, Timeout: 5 * time.Second}
-					for n := i; n < r.config.Partitions; n += processes {
-						role.Partitions = append(role.Partitions, n)
-					}
-					children = append(children, spawn(b, role))
-				}
-				eventually(b, "the output", func() error {
-					if n, err := r.count(r.OutputSubject()); n < b.N {
-						return errors.Join(err, fmt.Errorf("%d events", n))
-					}
-					return nil
-				})
+				took, cpu := r.timeUntil(b.N, kind, processes, url)
 				b.StopTimer()
-				b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "events/s")
+				b.ReportMetric(float64(b.N)/took.Seconds(), "events/s")
+				b.ReportMetric(float64(cpu)/float64(b.N), "cpu-ns/event")
 
-				for _, c := range children {
-					c.kill()
+				if kind == "worker" && processes == 1 {
+					const some = 1000 // enough to reach every partition
+					r.publishNew(some)
+					took, _ = r.timeUntil(b.N+some, kind, processes, url)
+					b.ReportMetric(float64(b.N)/took.Seconds(), "rebuilt-IDs/s")
+					b.ReportMetric(float64(r.info(r.output).State.Bytes)/float64(b.N+some), "output-B/event")
 				}
 				must(b, errors.Join(r.js.DeleteStream(b.Context(), r.inputStream()), r.js.DeleteStream(b.Context(), r.outputStream())))
 			})
 		}
 	}
+}
+
+func (r *rig) publishNew(events int) {
+	body := make([]byte, *eventBytes)
+	for ; events > 0; events -= 2000 {
+		ids := make([]string, min(events, 2000))
+		for i := range ids {
+			ids[i] = rand.Text()
+		}
+		must(r.t, r.publishAll(ids, func(string) []byte { return body }))
+	}
+}
+
+// timeUntil shares the partitions among new processes with empty directories,
+// and runs them until the output holds so many events.
+func (r *rig) timeUntil(events int, kind string, processes int, url string) (took, cpu time.Duration) {
+	start := time.Now()
+	var children []*child
+	for i := range processes {
+		role := role{Kind: kind, Name: r.name, Dir: r.t.TempDir(), URL: url, Timeout: 5 * time.Second}
+		for n := i; n < r.config.Partitions; n += processes {
+			role.Partitions = append(role.Partitions, n)
+		}
+		children = append(children, spawn(r.t, role))
+	}
+	eventually(r.t, "the output", func() error {
+		for _, c := range children {
+			c.wantAlive()
+		}
+		if n, err := r.count(r.OutputSubject()); n < events {
+			return errors.Join(err, fmt.Errorf("%d events", n))
+		}
+		return nil
+	})
+	took = time.Since(start)
+	for _, c := range children {
+		c.kill()
+		cpu += c.cpu
+	}
+	return took, cpu
 }

@@ -14,7 +14,6 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -92,8 +91,10 @@ func (r role) play() error {
 
 type child struct {
 	role
-	t   testing.TB
-	cmd *exec.Cmd
+	t     testing.TB
+	cmd   *exec.Cmd
+	ended chan *os.ProcessState
+	cpu   time.Duration // of its last life
 }
 
 func spawn(t testing.TB, r role) *child {
@@ -114,18 +115,30 @@ func (c *child) start() {
 	_, err = c.cmd.StdinPipe()
 	must(c.t, err)
 	must(c.t, c.cmd.Start())
+	c.ended = make(chan *os.ProcessState, 1)
+	go func() {
+		_ = c.cmd.Wait() // the state says the same
+		c.ended <- c.cmd.ProcessState
+	}()
+}
+
+func (c *child) wantAlive() {
+	select {
+	case state := <-c.ended:
+		c.cmd = nil
+		c.t.Fatalf("a %s ended by itself: %v", c.Kind, state)
+	default:
+	}
 }
 
 func (c *child) kill() {
 	if c.cmd == nil {
 		return
 	}
-	_ = c.cmd.Process.Kill() // if it has ended, its status below says so
-	_ = c.cmd.Wait()
-	if state := c.cmd.ProcessState; state.Exited() && runtime.GOOS != "windows" {
-		c.t.Errorf("a %s ended by itself: %v", c.Kind, state)
-	}
-	c.cmd = nil
+	c.wantAlive()
+	must(c.t, c.cmd.Process.Kill())
+	state := <-c.ended
+	c.cmd, c.cpu = nil, state.UserTime()+state.SystemTime()
 }
 
 func (c *child) restart() {

@@ -2,6 +2,7 @@ package natsdedup
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -78,10 +79,23 @@ func (r *reader) close() {
 // next waits up to wait for a message, then returns those that are ready, up
 // to a batch. After an error the reader is only good for closing.
 func (r *reader) next(ctx context.Context, wait time.Duration) ([]record, error) {
+	for delay := 5 * time.Millisecond; ; delay *= 2 {
+		records, err := r.pull(ctx, wait)
+		// In a cluster, the news that a consumer was made can outrun the route to it.
+		if !errors.Is(err, nats.ErrNoResponders) || r.delivered > 0 || delay > 200*time.Millisecond {
+			return records, err
+		}
+		if err := pause(ctx, delay); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (r *reader) pull(ctx context.Context, wait time.Duration) ([]record, error) {
 	// Room for the largest message, with its subject and reply.
 	room := r.pipeline.maxEventBytes + 4*headroomBytes
-	pull := fmt.Appendf(nil, `{"batch":%d,"max_bytes":%d,"no_wait":true,"expires":%d}`, maxBatchEvents, room, wait)
-	if err := r.pipeline.js.Conn().PublishRequest(r.pipeline.consumerAPI("MSG.NEXT", r.consumer), r.sub.Subject, pull); err != nil {
+	request := fmt.Appendf(nil, `{"batch":%d,"max_bytes":%d,"no_wait":true,"expires":%d}`, maxBatchEvents, room, wait)
+	if err := r.pipeline.js.Conn().PublishRequest(r.pipeline.consumerAPI("MSG.NEXT", r.consumer), r.sub.Subject, request); err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, wait+r.pipeline.timeout())
@@ -116,6 +130,8 @@ func pullError(h nats.Header, received int) error {
 	switch status, text := h.Get("Status"), h.Get("Description"); {
 	case status == "404", status == "408":
 		return nil
+	case status == "503":
+		return fmt.Errorf("the consumer is gone: %w", nats.ErrNoResponders)
 	case received > 0 && (text == "Batch Completed" || strings.Contains(text, "MaxBytes")):
 		return nil
 	default:

@@ -111,5 +111,8 @@ func (p *partition) replay(ids [][]byte, end record) error {
 		return unsafef("%s has lost events whose IDs must be remembered until %s; until then only a directory that has them can serve",
 			p.outputStream(), stamp(until))
 	}
+	if c.Expires <= p.now().UnixMilli() {
+		ids = nil // retained for longer than the window
+	}
 	return p.store.advance(ids, c)
 }
