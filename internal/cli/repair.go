@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/vfs"
 )
 
 func newRepairCommand() *cobra.Command {
@@ -15,9 +16,16 @@ and reports what was lost. It changes nothing in DIR.`,
 		Example: `  winnow repair db db-repaired`,
 		Args:    argCount(2, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			// Ctrl-C fails the next write, after which Repair clears up by itself.
+			files := vfs.Faulty(vfs.OS, func(op vfs.Op, _ string) error {
+				if op != vfs.OpWrite {
+					return nil
+				}
+				return cmd.Context().Err()
+			})
 			var report *winnow.RepairReport
 			err := waitFor(cmd, "Repairing", func() (err error) {
-				report, err = winnow.Repair(args[0], args[1], nil)
+				report, err = winnow.Repair(args[0], args[1], &winnow.Options{FS: files})
 				return err
 			})
 			if err != nil {

@@ -1,0 +1,84 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+)
+
+var update = flag.Bool("update", false, "rewrite the outputs in the docs that no longer match")
+
+func TestMain(m *testing.M) {
+	// The race detector otherwise waits a second at each exit.
+	if err := os.Setenv("GORACE", "atexit_sleep_ms=0 "+os.Getenv("GORACE")); err != nil {
+		panic(err)
+	}
+	testscript.Main(m, map[string]func(){"winnow": main})
+}
+
+func TestScripts(t *testing.T) {
+	testscript.Run(t, testscript.Params{Dir: "testdata", Cmds: map[string]func(*testscript.TestScript, bool, []string){
+		// status N ARGS... runs winnow, which must exit with N.
+		"status": func(ts *testscript.TestScript, _ bool, args []string) {
+			err, status := ts.Exec("winnow", args[1:]...), 0
+			if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+				err, status = nil, exit.ExitCode()
+			}
+			if ts.Check(err); status != number(ts, args[0]) {
+				ts.Fatalf("exit status %d, want %s", status, args[0])
+			}
+		},
+		// write FILE TEXT writes TEXT, which has Go's escapes.
+		"write": func(ts *testscript.TestScript, _ bool, args []string) {
+			text, err := strconv.Unquote(`"` + args[1] + `"`)
+			ts.Check(errors.Join(err, os.WriteFile(ts.MkAbs(args[0]), []byte(text), 0o600)))
+		},
+		// numbers FILE N WIDTH writes the lines 1 to N, padded with zeros.
+		"numbers": func(ts *testscript.TestScript, _ bool, args []string) {
+			ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(numbers(number(ts, args[1]), number(ts, args[2]))), 0o600))
+		},
+		// pick VAR PATTERN sets VAR to the first file that matches.
+		"pick": func(ts *testscript.TestScript, _ bool, args []string) {
+			names, err := filepath.Glob(ts.MkAbs(args[1]))
+			if ts.Check(err); len(names) == 0 {
+				ts.Fatalf("no file matches")
+			}
+			ts.Setenv(args[0], names[0])
+		},
+		// flip FILE OFFSET damages a byte.
+		"flip": func(ts *testscript.TestScript, _ bool, args []string) {
+			data := []byte(ts.ReadFile(args[0]))
+			data[number(ts, args[1])] ^= 1
+			ts.Check(os.WriteFile(ts.MkAbs(args[0]), data, 0o600))
+		},
+	}})
+}
+
+func number(ts *testscript.TestScript, arg string) int {
+	n, err := strconv.Atoi(arg)
+	ts.Check(err)
+	return n
+}
+
+func numbers(n, width int) string {
+	var text strings.Builder
+	for i := 1; i <= n; i++ {
+		fmt.Fprintf(&text, "%0*d\n", width, i)
+	}
+	return text.String()
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
