@@ -230,3 +230,6 @@ func TestCloneKeepsWhatWasWrittenAndWhatWasNotSynced(t *testing.T) {
 		t.Fatalf("its synced part is %q", got)
 	}
 }
+
+// The simulation is only worth as much as it is like the real thing.
+func TestOSKeepsTheSameContract(t *testing.T) { keepsTheContract(t, vfs.OS, t.TempDir()) }
