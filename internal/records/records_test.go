@@ -74,6 +74,7 @@ func TestSavedFilesGiveTheCleanResult(t *testing.T) {
 		{"title that is the key's name", "User ID,\n,\nname,user_id\n" + rows, table, values},
 		{"comments", "# from: a, b\n# to: c, d\nname,user_id\n" + rows, table, values},
 		{"semicolons", "sep=;\nname;user_id\nAnn;007\nB, b; é \n;\n", table, values},
+		{"a space after each comma", "user_id, name\n007, Ann\n é , \"B, b\"\n", table, values},
 		{"all quoted", "\"name\",\"user_id\"\n\"Ann\",\"007\"\n\"B, b\",\" é \"\n", table, values},
 		{"trailing separators", "name,user_id,\nAnn,007\n   \n\"B, b\", é ,,\n", table, values},
 		{"tsv", "name\tuser_id\nAnn\t007\nB, b\t é \n", Options{Format: TSV, Key: "user_id", Value: "name"}, values},

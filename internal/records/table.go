@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/csv"
 	"errors"
+	"regexp"
 	"strings"
 )
 
@@ -19,6 +20,14 @@ func (p *parser) parseTable() error {
 	}
 	p.batch.Header = cols.header
 	rows := newRowReader(p.lines, cols.separator)
+	if isPadded(cols.header, cols.separator) {
+		first, err := p.lines.nextFilled()
+		if err != nil {
+			return err
+		}
+		p.lines.unread()
+		rows.padded = isPadded(first, cols.separator)
+	}
 	for {
 		cells, err := rows.next()
 		if err != nil {
@@ -39,6 +48,16 @@ func (p *parser) parseTable() error {
 			return err
 		}
 	}
+}
+
+var quotedText = regexp.MustCompile(`"[^"]*"?`)
+
+// isPadded reports whether a space follows each separator of a row. If that is
+// so in the header and in the first row, the space is part of the separator.
+func isPadded(row []byte, separator rune) bool {
+	bare := string(quotedText.ReplaceAll(row, []byte("q")))
+	n := strings.Count(bare, string(separator))
+	return separator != '\t' && n > 0 && n == strings.Count(bare, string(separator)+" ")
 }
 
 // filled counts the cells that hold more than white space.
@@ -62,6 +81,9 @@ type rowReader struct {
 	text  []byte // the row as it came
 	given []byte // its latest line, ended by '\n'
 	rest  []byte // the part of given that csv has yet to take
+
+	padded bool // a space after a separator belongs to it
+	quoted bool // unpad is inside a quoted cell
 }
 
 func newRowReader(lines *lineReader, separator rune) *rowReader {
@@ -102,11 +124,27 @@ func (r *rowReader) Read(buf []byte) (int, error) {
 			return 0, errorAt(r.line, "a quoted cell is not closed within %d MiB", maxRecordBytes>>20)
 		}
 		r.given = append(append(r.given[:0], line...), '\n')
-		r.rest = r.given
+		if r.rest = r.given; r.padded {
+			r.rest = r.unpad(r.given)
+		}
 	}
 	n := copy(buf, r.rest)
 	r.rest = r.rest[n:]
 	return n, nil
+}
+
+// unpad drops, in place, one space after each separator. The csv package's own
+// option would trim keys.
+func (r *rowReader) unpad(line []byte) []byte {
+	kept, afterSeparator := line[:0], false
+	for _, c := range line {
+		if c != ' ' || !afterSeparator {
+			kept = append(kept, c)
+		}
+		r.quoted = r.quoted != (c == '"')
+		afterSeparator = !r.quoted && rune(c) == r.csv.Comma
+	}
+	return kept
 }
 
 // splitRow splits one row, forgiving stray quotes, which titles often have.
