@@ -79,8 +79,11 @@ func MkdirAll(fsys FS, dir string) error {
 		return err
 	}
 	// A parent that may not be read cannot be synced, by us or by anyone like us.
-	if err := SyncDir(fsys, parent); !errors.Is(err, fs.ErrPermission) {
-		return err
+	made := err == nil
+	if err = SyncDir(fsys, parent); errors.Is(err, fs.ErrPermission) {
+		return nil
+	} else if err != nil && made {
+		_ = fsys.Remove(dir) // or the next call would take its name for durable
 	}
-	return nil
+	return err
 }
