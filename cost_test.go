@@ -2,7 +2,6 @@ package winnow_test
 
 import (
 	"bytes"
-	"fmt"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -284,13 +283,10 @@ func TestOverTheMemoryCapMissesSlowGraduallyAndStayExact(t *testing.T) {
 func TestFiltersAndIndexesOfUUIDsTakeUnderTwoAndAHalfBytesAKey(t *testing.T) {
 	const n = 100_000
 	db := openInMemory(t, winnow.Options{})
-	var uuid []byte
-	for _, k := range randomKeys(0, n) {
-		uuid = fmt.Appendf(uuid[:0], "%x-%x-%x-%x-%x", k[:4], k[4:6], k[6:8], k[8:10], k[10:])
-		check(t, db.Put(uuid, nil, winnow.TTL(24*time.Hour)))
-	}
+	keys := uuids(0, n)
+	check(t, db.PutManyIfAbsent(keys, nil, make([]bool, n), winnow.TTL(24*time.Hour)))
 	check(t, db.Settle(t.Context()))
-	found, err := db.Has(uuid) // loads the index
+	found, err := db.Has(keys[0]) // loads the index
 	if perKey := float64(db.Stats().FilterMemoryBytes) / n; !found || perKey > 2.5 || perKey < 1.7 {
 		t.Errorf("%.2f bytes a key; Has = %v, %v", perKey, found, err)
 	}

@@ -2,10 +2,13 @@ package winnow_test
 
 import (
 	"encoding/binary"
+	"fmt"
 	"testing"
+	"time"
 
 	"github.com/winnow/winnow"
 	"github.com/winnow/winnow/bloom"
+	"github.com/winnow/winnow/vfs"
 )
 
 // randomKey appends the i-th of a sequence of distinct 16-byte keys that look random.
@@ -20,6 +23,15 @@ func randomKeys(first, n int) [][]byte {
 	for i := range keys {
 		flat = randomKey(flat, first+i)
 		keys[i] = flat[16*i:]
+	}
+	return keys
+}
+
+// uuids returns keys from the first on, in the 36 bytes of a UUID.
+func uuids(first, n int) [][]byte {
+	keys := randomKeys(first, n)
+	for i, k := range keys {
+		keys[i] = fmt.Appendf(make([]byte, 0, 36), "%x-%x-%x-%x-%x", k[:4], k[4:6], k[6:8], k[8:10], k[10:])
 	}
 	return keys
 }
@@ -105,4 +117,57 @@ func BenchmarkPut(b *testing.B) {
 		}
 	}
 	check(b, db.Close())
+}
+
+// BenchmarkMemoryCap times lookups among 8M UUIDs as less and less memory is allowed.
+func BenchmarkMemoryCap(b *testing.B) {
+	const n, asked = 8 << 20, 1 << 20
+	dir, opts := b.TempDir(), winnow.Options{NoSync: true, TableBytes: 16 << 20}
+	db := open(b, dir, opts)
+	for first := 0; first < n; first += 1024 {
+		check(b, db.PutManyIfAbsent(uuids(first, 1024), nil, make([]bool, 1024)))
+	}
+	check(b, db.Compact(b.Context(), winnow.Range{}))
+	check(b, db.Close())
+	keys := map[bool][][]byte{true: uuids(0, asked), false: uuids(n, asked)}
+
+	for _, bytesPerKey := range []float64{2.5, 1.6, 1.2, 0.8, 0.4, 0.01} {
+		opts.FilterMemoryBytes = int64(bytesPerKey * n)
+		db := open(b, dir, opts)
+		check(b, db.Settle(b.Context()))
+		for _, present := range []bool{false, true} {
+			b.Run(fmt.Sprintf("cap=%v/present=%v", bytesPerKey, present), func(b *testing.B) {
+				keys := keys[present]
+				for i := range b.N {
+					if found, err := db.Has(keys[i%asked]); found != present {
+						b.Fatal(found, err)
+					}
+				}
+				b.ReportMetric(float64(db.Stats().FilterMemoryBytes)/n, "held-B/key")
+			})
+		}
+		check(b, db.Close())
+	}
+}
+
+// BenchmarkSlidingWindow shows what the merge policy makes of expiring keys, over
+// four windows of 5M UUIDs: a quarter of 20M, with a quarter of the default memtable.
+func BenchmarkSlidingWindow(b *testing.B) {
+	const window, batch = 5_000_000, 2500
+	for b.Loop() {
+		var clock clock
+		dir := b.TempDir()
+		db := open(b, dir, winnow.Options{MemtableBytes: 16 << 20, Now: clock.now})
+		var peak, levels, batches int64
+		for first := 0; first < 4*window; first += batch {
+			check(b, db.PutManyIfAbsent(uuids(first, batch), nil, make([]bool, batch), winnow.TTL(24*time.Hour)))
+			if clock.advance(24 * time.Hour / (window / batch)); first >= window {
+				peak, levels, batches = max(peak, dirBytes(b, vfs.OS, dir)), levels+int64(len(db.Stats().Levels)), batches+1
+			}
+		}
+		b.ReportMetric(float64(peak)/(36*window), "peak-disk/live")
+		b.ReportMetric(float64(levels)/float64(batches), "levels")
+		b.ReportMetric(db.Stats().WriteAmplification, "write-amp")
+		check(b, db.Close())
+	}
 }
