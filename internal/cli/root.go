@@ -11,6 +11,7 @@ import (
 	"runtime/debug"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -29,7 +30,8 @@ const (
 func Main() int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	context.AfterFunc(ctx, stop)   // a second Ctrl-C kills
+	// A later Ctrl-C kills. One right away does not: timeout(1) sends each signal twice.
+	context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, stop) })
 	signal.Ignore(syscall.SIGPIPE) // a closed pipe becomes an error, so that the store is closed
 
 	root, out := newRootCommand(), newOutput(ctx, os.Stdout)
@@ -41,7 +43,7 @@ func Main() int {
 	}
 	message := strings.ReplaceAll(err.Error(), "winnow: ", "")
 	if ctx.Err() != nil {
-		message = strings.ReplaceAll(message, ctx.Err().Error(), "interrupted")
+		message = strings.NewReplacer(ctx.Err().Error(), "interrupted", context.Cause(ctx).Error(), "interrupted").Replace(message)
 	}
 	fmt.Fprintf(os.Stderr, "winnow: %s\n", printable.AppendText(nil, []byte(message)))
 	if errors.Is(err, winnow.ErrNotFound) || errors.Is(err, winnow.ErrCorrupt) {
