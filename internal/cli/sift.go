@@ -76,10 +76,7 @@ func (d *dedupCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	err := d.write(cmd, args[0], func(db *winnow.DB) error {
 		d.db, d.out = db, outputOf(cmd)
-		if err := d.each(cmd, d.out.progressWriter(cmd), d.sift); err != nil {
-			return err
-		}
-		return d.out.sync()
+		return d.each(cmd, d.out.progressWriter(cmd), d.sift)
 	})
 	return stopped(err, d.stored)
 }
@@ -99,6 +96,13 @@ func (d *dedupCommand) sift(b *records.Batch) error {
 		if !d.seen[i] {
 			d.writes.Put(key, nil, d.window...)
 		}
+	}
+	if d.writes.Len() == 0 {
+		return nil
+	}
+	// The keys may reach the disk at any moment, so their records must be there first.
+	if err := d.out.sync(); err != nil {
+		return err
 	}
 	if err := d.db.Apply(&d.writes); err != nil {
 		return err
