@@ -144,6 +144,15 @@ func (w *wound) checkReads(db *winnow.DB) error {
 	return errors.Join(append(errs, w.located(manyErr))...)
 }
 
+// refusal returns why a writer cannot open the store, which it must not change.
+func refusal(t *testing.T, disk vfs.FS) error {
+	db, err := winnow.Open(storeDir, new(tiny(untouchable(t, disk))))
+	if err == nil {
+		return db.Close()
+	}
+	return err
+}
+
 func allocatedBytes() uint64 {
 	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
 	metrics.Read(sample)
@@ -159,8 +168,10 @@ func TestDamageNeverGivesAWrongAnswer(t *testing.T) {
 		s.wounds(t, seed, func(w wound) error {
 			beneath.FS = w.disk
 			before := allocatedBytes()
-			if err := watcher.Verify(t.Context()); w.located(err) != nil || err == nil && !w.subtle {
-				return fmt.Errorf("Verify gave: %w", err)
+			if err := watcher.Verify(t.Context()); w.located(err) != nil {
+				return w.located(err)
+			} else if err == nil && !w.subtle {
+				return errors.New("verifying found nothing")
 			}
 			err := w.checkOpening(t)
 			if allocated := allocatedBytes() - before; allocated > 8<<20 {
@@ -177,9 +188,7 @@ func (w *wound) checkOpening(t *testing.T) error {
 	db, err := winnow.Open(storeDir, &opts)
 	if err != nil {
 		// A writer must refuse it too, and change nothing.
-		opts.ReadOnly = false
-		_, again := winnow.Open(storeDir, &opts)
-		failWith(t, again, winnow.ErrCorrupt)
+		failWith(t, refusal(t, w.disk), winnow.ErrCorrupt)
 		return w.located(err)
 	}
 	if err := errors.Join(w.checkReads(db), db.Close()); err != nil || w.at%8 != 0 {
@@ -203,7 +212,7 @@ func TestDamageEarlyInALongLogIsNotTakenForItsEnd(t *testing.T) {
 		succeed(t, db.Sync())
 		log := readFile(t, disk, name)
 		log[tenth] ^= 1
-		failWith(t, errorOf(winnow.Open(storeDir, new(tiny(untouchable(t, withFile(t, disk, name, log)))))), winnow.ErrCorrupt)
+		failWith(t, refusal(t, withFile(t, disk, name, log)), winnow.ErrCorrupt)
 	}
 }
 
@@ -211,5 +220,5 @@ func TestATableInAnothersPlaceIsDamage(t *testing.T) {
 	s := newSpecimen(t, 1)
 	tables := filesIn(t, s.disk, storeDir, ".sst")
 	disk := withFile(t, s.disk, tables[0], readFile(t, s.disk, tables[1]))
-	failWith(t, errorOf(winnow.Open(storeDir, new(tiny(untouchable(t, disk))))), winnow.ErrCorrupt)
+	failWith(t, refusal(t, disk), winnow.ErrCorrupt)
 }

@@ -165,9 +165,8 @@ func TestRepairReportNamesTheRanges(t *testing.T) {
 	newest := filesIn(t, disk, storeDir, ".sst")[1]
 	report, _ := repair(t, without(t, disk, newest))
 	report.Damage[0].File = "TABLE"
-	report.Damage[0].Cause = "CAUSE"
 	want := `keys saved: 2
-damaged: TABLE at offset 0: CAUSE
+damaged: TABLE at offset 0: the file is missing
 may be missing: keys from "c" below "d\n\x00"
 may show older values: keys from "c" below "c\x00"
 `

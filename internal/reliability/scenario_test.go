@@ -158,8 +158,8 @@ func TestAnUnknownVersionIsRefusedAndLeftAlone(t *testing.T) {
 			stamp = data[len(data)-kv.StampBytes:]
 		}
 		kv.Format{Magic: string(stamp[:8]), Version: 1000}.AppendStamp(stamp[:0])
-		opts := tiny(untouchable(t, withFile(t, s.disk, name, data)))
-		for _, err := range []error{errorOf(winnow.Open(storeDir, &opts)), errorOf(winnow.Repair(storeDir, repairedDir, &opts))} {
+		disk := withFile(t, s.disk, name, data)
+		for _, err := range []error{refusal(t, disk), errorOf(winnow.Repair(storeDir, repairedDir, new(tiny(disk))))} {
 			if !errors.Is(err, kv.ErrVersion) || errors.Is(err, winnow.ErrCorrupt) {
 				t.Errorf("with a newer %s: %v", name, err)
 			}

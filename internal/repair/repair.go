@@ -8,6 +8,7 @@ package repair
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"slices"
 
 	"github.com/winnow/winnow/compaction"
@@ -107,6 +108,9 @@ func (w *wreck) assess(result *Result) {
 // note records an error that was met in a file.
 func (w *wreck) note(name string, err error) {
 	damage, ok := errors.AsType[*kv.CorruptError](err)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = errors.New("the file is missing")
+	}
 	if !ok {
 		damage = &kv.CorruptError{File: name, Err: err}
 	}
