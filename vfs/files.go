@@ -69,6 +69,9 @@ func WriteFile(fsys FS, name string, src io.Reader) error {
 // MkdirAll makes dir and any missing parents, and syncs their names.
 func MkdirAll(fsys FS, dir string) error {
 	parent := filepath.Dir(filepath.Clean(dir))
+	// An earlier call may have made the parent, and died before syncing its name.
+	// Most likely none did, and that directory may not be ours to sync.
+	_ = fsys.SyncDir(filepath.Dir(parent))
 	err := fsys.Mkdir(dir)
 	if errors.Is(err, fs.ErrNotExist) && parent != dir {
 		if err = MkdirAll(fsys, parent); err == nil {
@@ -79,11 +82,8 @@ func MkdirAll(fsys FS, dir string) error {
 		return err
 	}
 	// A parent that may not be read cannot be synced, by us or by anyone like us.
-	made := err == nil
-	if err = SyncDir(fsys, parent); errors.Is(err, fs.ErrPermission) {
-		return nil
-	} else if err != nil && made {
-		_ = fsys.Remove(dir) // or the next call would take its name for durable
+	if err := SyncDir(fsys, parent); !errors.Is(err, fs.ErrPermission) {
+		return err
 	}
-	return err
+	return nil
 }
