@@ -137,6 +137,19 @@ func TestABatchGivenUpForLostLandsAfterTheWorkerResumed(t *testing.T) {
 	r.wantOutput("a1", "b1")
 }
 
+func TestAnIdlePositionMovesOverOthersEventsButNotItsOwn(t *testing.T) {
+	r := newRig(t, Config{Partitions: 2})
+	r.send("a1") // a is in partition 0, and b in 1
+	p := r.byHand(t.TempDir())
+	r.finish(p, r.prepare(p, 1))
+	for _, events := range [][]string{{"b1", "b2"}, {"a2", "b3"}} {
+		r.send(events...)
+		if at, err := p.skipOthers(t.Context()); at != 3 || err != nil {
+			t.Errorf("after %v it moves to %d, %v; want 3", events, at, err)
+		}
+	}
+}
+
 // ackDropper cuts its connection in place of delivering a batch's
 // acknowledgement, once.
 type ackDropper struct {

@@ -48,11 +48,9 @@ func (p *partition) serve(ctx context.Context, progress func()) error {
 		}
 		if len(events) == 0 {
 			// Nothing behind a position can be trimmed until it moves.
-			scanned, err := input.scanned(ctx)
-			if err != nil {
+			if b.position.Input, err = p.skipOthers(ctx); err != nil {
 				return err
 			}
-			b.position.Input = max(b.position.Input, scanned)
 		}
 		acknowledged, err := p.publish(ctx, b)
 		if err != nil {
@@ -64,6 +62,36 @@ func (p *partition) serve(ctx context.Context, progress func()) error {
 		committed = time.Now()
 		progress()
 	}
+}
+
+// skipOthers returns how far the position can move over other partitions'
+// events. It reads them to be sure: a filtered consumer does not reliably say
+// what it has skipped, and "no such message" is also a failing server's answer.
+func (p *partition) skipOthers(ctx context.Context) (uint64, error) {
+	at := p.store.at.Input
+	info, err := p.input.Info(ctx)
+	if err != nil || info.State.LastSeq <= at {
+		return at, err
+	}
+	all, err := p.newReader(ctx, p.input, p.subject(kindPart, "*"), at)
+	if err != nil {
+		return at, err
+	}
+	defer all.close()
+	own := p.partitionSubject(kindPart, p.number)
+	for at < info.State.LastSeq {
+		records, err := all.next(ctx, pullWait)
+		if err != nil || len(records) == 0 {
+			return at, err
+		}
+		for _, r := range records {
+			if r.Subject == own {
+				return at, nil
+			}
+			at = r.sequence
+		}
+	}
+	return at, nil
 }
 
 // batch is a verdict on some events, good only if the position at output

@@ -138,16 +138,3 @@ func pullError(h nats.Header, received int) error {
 		return fmt.Errorf("the consumer answered %s %s", status, text)
 	}
 }
-
-// scanned returns a stream sequence up to which every matching message has
-// been returned. It runs ahead of the last of them as others are skipped.
-func (r *reader) scanned(ctx context.Context) (uint64, error) {
-	info, err := r.consumer.Info(ctx)
-	if err != nil {
-		return 0, fmt.Errorf("asking the consumer how far it is: %w", err)
-	}
-	if info.Delivered.Consumer != r.delivered {
-		return 0, fmt.Errorf("delivery %d was lost", r.delivered+1)
-	}
-	return info.Delivered.Stream, nil
-}
