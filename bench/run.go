@@ -134,6 +134,9 @@ func (s *session) runPhases(ctx context.Context) error {
 				return err
 			}
 		}
+		if p.warm {
+			pullIntoPageCache(s.setup.Dir)
+		}
 		if err := s.step(ctx, p.name, func(s *session, ctx context.Context) error { return p.run(s, ctx, p.name) }); err != nil {
 			return err
 		}

@@ -2,6 +2,7 @@ package bench
 
 import (
 	"io/fs"
+	"os"
 	"path/filepath"
 	"sync"
 	"time"
@@ -62,14 +63,32 @@ func (w *watcher) stop() { w.done <- struct{}{} }
 // diskBytes is the space that the files under dir take. A file that a live
 // store deletes meanwhile counts for nothing.
 func diskBytes(dir string) (total int64) {
-	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+	eachFile(dir, func(_ string, allocated int64) { total += allocated })
+	return total
+}
+
+// pullIntoPageCache reads the files under dir. Some systems evict idle pages
+// though memory is free, and a warm phase would then time the disk.
+func pullIntoPageCache(dir string) {
+	buf := make([]byte, 1<<20)
+	eachFile(dir, func(path string, allocated int64) {
+		if file, err := os.Open(path); err == nil { // the engine may have just deleted it
+			for offset := int64(0); offset < allocated && err == nil; offset += int64(len(buf)) {
+				_, err = file.ReadAt(buf, offset)
+			}
+			_ = file.Close() // only read
+		}
+	})
+}
+
+func eachFile(dir string, visit func(path string, allocated int64)) {
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return nil
 		}
 		if info, err := entry.Info(); err == nil {
-			total += allocatedBytes(info)
+			visit(path, allocatedBytes(info))
 		}
 		return nil
 	})
-	return total
 }
