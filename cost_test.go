@@ -286,8 +286,8 @@ func TestFiltersAndIndexesOfUUIDsTakeUnderTwoAndAHalfBytesAKey(t *testing.T) {
 	keys := uuids(0, n)
 	check(t, db.PutManyIfAbsent(keys, nil, make([]bool, n), winnow.TTL(24*time.Hour)))
 	check(t, db.Settle(t.Context()))
-	found, err := db.Has(keys[0]) // loads the index
-	if perKey := float64(db.Stats().FilterMemoryBytes) / n; !found || perKey > 2.5 || perKey < 1.7 {
-		t.Errorf("%.2f bytes a key; Has = %v, %v", perKey, found, err)
+	check(t, db.HasMany(keys[:100], make([]bool, 100))) // loads the index
+	if perKey := float64(db.Stats().FilterMemoryBytes) / n; perKey > 2.5 || perKey < 1.7 {
+		t.Errorf("%.2f bytes a key", perKey)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/winnow/winnow/bloom"
+	"github.com/winnow/winnow/kv"
 )
 
 // filterBitsPerKey is low because a false positive here costs no read, and a
@@ -29,6 +30,11 @@ func newIndex(capacity int) *index {
 }
 
 func (x *index) home(hash uint64) int { return int(bloom.LineIndex(hash, uint64(len(x.slots)))) }
+
+func (x *index) prefetch(hash uint64) {
+	kv.Prefetch(&x.slots[x.home(hash)], 1)
+	kv.Prefetch(x.filter.Line(hash), 1)
+}
 
 // find returns key's slot, and the ref in it: 0 if the key is new.
 func (x *index) find(records *arena, key []byte, hash uint64) (*atomic.Uint64, ref) {

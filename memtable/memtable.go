@@ -54,11 +54,7 @@ func New(keys int) *Memtable {
 }
 
 // Prefetch starts loading what Add will need for key. Any goroutine may call it.
-func (m *Memtable) Prefetch(key []byte) {
-	index, hash := m.index.Load(), bloom.Hash(key)
-	kv.Prefetch(&index.slots[index.home(hash)], 1)
-	kv.Prefetch(index.filter.Line(hash), 1)
-}
+func (m *Memtable) Prefetch(key []byte) { m.index.Load().prefetch(bloom.Hash(key)) }
 
 // Add copies in a Put, Delete or DeleteRange. Readers see it after Publish.
 func (m *Memtable) Add(entry *kv.Entry) {
@@ -94,13 +90,30 @@ func (m *Memtable) addRange(entry *kv.Entry) {
 
 func (m *Memtable) grow() *index {
 	grown := newIndex(2 * m.keys)
+	// A write waits for this, so the slots are prefetched some way ahead of their use.
+	var ahead [16]struct {
+		key  []byte
+		hash uint64
+		at   ref
+	}
+	n := 0
+	enter := func(key []byte, at ref) {
+		next := &ahead[n%len(ahead)]
+		if n++; next.at != 0 {
+			slot, _ := grown.find(&m.records, next.key, next.hash)
+			grown.set(slot, next.hash, next.at)
+		}
+		next.key, next.hash, next.at = key, bloom.Hash(key), at
+		grown.prefetch(next.hash)
+	}
 	m.records.each(0, m.last, func(at ref, entry *kv.Entry) {
 		if entry.Kind != kv.DeleteRange {
-			hash := bloom.Hash(entry.Key)
-			slot, _ := grown.find(&m.records, entry.Key, hash)
-			grown.set(slot, hash, at)
+			enter(entry.Key, at)
 		}
 	})
+	for range ahead {
+		enter(nil, 0)
+	}
 	m.use(grown)
 	return grown
 }

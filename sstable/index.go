@@ -46,7 +46,8 @@ func (t *Table) checkPartition(i int, sealed []byte) (partition, error) {
 // partition returns partition i from memory, or else reads it into *buf.
 func (t *Table) partition(i int, buf *[]byte) (partition, error) {
 	index := t.index.Load()
-	if index == nil && t.keepIndex.CompareAndSwap(true, false) {
+	// A few lookups, as of a command or of false positives, do not repay loading a large index.
+	if index == nil && t.keepIndex.Load() && t.unindexedReads.Add(1) > t.IndexBytes()>>15 && t.keepIndex.CompareAndSwap(true, false) {
 		index = t.loadIndex()
 	}
 	if index == nil {
@@ -82,7 +83,7 @@ func (t *Table) loadIndex() *[]byte {
 	return &index
 }
 
-// KeepIndex lets the index into memory when it is first needed, or lets go of it.
+// KeepIndex lets the index into memory once it is in use, or lets go of it.
 func (t *Table) KeepIndex(keep bool) {
 	if t.keepIndex.Store(keep); !keep {
 		t.index.Store(nil)

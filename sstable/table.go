@@ -23,10 +23,11 @@ type Table struct {
 	Number uint64
 	Size   int64
 
-	identity  uint64 // unique in the process
-	metaBytes int64
-	keepIndex atomic.Bool
-	index     atomic.Pointer[[]byte] // all partitions, already checked
+	identity       uint64 // unique in the process
+	metaBytes      int64
+	keepIndex      atomic.Bool
+	unindexedReads atomic.Int64
+	index          atomic.Pointer[[]byte] // all partitions, already checked
 
 	_ [64]byte // reads write to the lock; misses should not feel that
 

@@ -15,6 +15,8 @@ import (
 const (
 	// maxMappedRead is where a system call stops mattering beside the copy.
 	maxMappedRead = 16 << 10
+	// A file's first reads use pread, as setting up its pages would cost them more.
+	unmappedReads = 256
 	// zonePages share one word of bits, and one question to the kernel.
 	zonePages = 64
 	// One read in recheckOdds asks the kernel again about its zone.
@@ -29,6 +31,7 @@ var pageShift = uint(bits.TrailingZeros(uint(os.Getpagesize())))
 type mappedReader struct {
 	*pooledFile
 	mapping []byte
+	reads   atomic.Int32    // counted up to unmappedReads
 	warm    []atomic.Uint64 // a bit for each page that is thought to be in memory
 }
 
@@ -45,11 +48,13 @@ func newReader(file *pooledFile) Reader {
 		return file
 	}
 	_ = unix.Madvise(mapping, unix.MADV_RANDOM) // only a hint: a stray fault should not read ahead
-	return &mappedReader{file, mapping, make([]atomic.Uint64, len(mapping)>>pageShift/zonePages+1)}
+	return &mappedReader{pooledFile: file, mapping: mapping, warm: make([]atomic.Uint64, len(mapping)>>pageShift/zonePages+1)}
 }
 
 func (r *mappedReader) ReadAt(buf []byte, offset int64) (int, error) {
-	if len(buf) > 0 && len(buf) <= maxMappedRead && offset >= 0 && offset+int64(len(buf)) < int64(len(r.mapping)) {
+	if r.reads.Load() < unmappedReads {
+		r.reads.Add(1)
+	} else if len(buf) > 0 && len(buf) <= maxMappedRead && offset >= 0 && offset+int64(len(buf)) < int64(len(r.mapping)) {
 		warm := true
 		for page, last := uint(offset)>>pageShift, (uint(offset)+uint(len(buf))-1)>>pageShift; page <= last; page++ {
 			warm = r.touch(page) && warm

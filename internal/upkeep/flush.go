@@ -24,9 +24,10 @@ type Frozen struct {
 func (w *Worker) Freeze(frozen Frozen) *memtable.Memtable {
 	old := w.catalog.Tree.Current().Memtables[0]
 	keys := 0
-	// After a full memtable, expect another like it. Otherwise stay small.
+	// After a full memtable, expect another like it, which may overfill while
+	// this one is flushed. Otherwise stay small.
 	if frozen.full = old.Bytes() >= w.options.MemtableBytes; frozen.full {
-		keys = int(float64(old.Keys()) * 1.1 * float64(w.options.MemtableBytes) / float64(old.Bytes()))
+		keys = int(float64(old.Keys()) * 1.25 * float64(w.options.MemtableBytes) / float64(old.Bytes()))
 	}
 	live := memtable.New(keys)
 
