@@ -22,5 +22,5 @@
 // # Reading the source
 //
 // A miss starts and ends in internal/tree/probe.go, and a write goes through
-// internal/commit/pipeline.go. docs/design.md maps the rest.
+// internal/commit/apply.go. docs/design.md maps the rest.
 package winnow
