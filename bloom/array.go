@@ -53,8 +53,8 @@ func (l *Line) Add(hash uint64) { addLine(l, pattern(hash)) }
 // MayContain reports whether all the bits of hash are set.
 func (l *Line) MayContain(hash uint64) bool { return probeLine(l, pattern(hash)) }
 
-// load returns a copy of l, which other goroutines may be adding to.
-func (l *Line) load() (words Line) {
+// Load returns a copy of l, which other goroutines may be adding to.
+func (l *Line) Load() (words Line) {
 	for word := range l {
 		words[word] = atomic.LoadUint64(&l[word])
 	}

@@ -106,7 +106,7 @@ func (c *Concurrent) Union(other *Concurrent) error {
 		return err
 	}
 	for i := range c.filter.array.Lines {
-		for word, bits := range other.filter.array.Lines[i].load() {
+		for word, bits := range other.filter.array.Lines[i].Load() {
 			atomic.OrUint64(&c.filter.array.Lines[i][word], bits)
 		}
 	}

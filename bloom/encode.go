@@ -33,7 +33,7 @@ func (e *encoder) array(a *Array) {
 	e.uint8(a.LinesPerKey)
 	e.uint64(uint64(len(a.Lines)))
 	for i := 0; i < len(a.Lines) && e.err == nil; i++ {
-		e.pending = AppendLines(e.pending, []Line{a.Lines[i].load()})
+		e.pending = AppendLines(e.pending, []Line{a.Lines[i].Load()})
 		if len(e.pending) >= chunkLines*LineBytes {
 			e.flush()
 		}

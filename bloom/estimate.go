@@ -42,7 +42,7 @@ func estimate(s shape, line func(index int) Line) Estimate {
 }
 
 func (a *Array) estimate() Estimate {
-	return estimate(a.shape(), func(i int) Line { return a.Lines[i].load() })
+	return estimate(a.shape(), func(i int) Line { return a.Lines[i].Load() })
 }
 
 // either returns the chance that at least one of two independent things happens.

@@ -111,7 +111,7 @@ func (f *Filter) Clone() *Filter {
 	}
 	clone := f.array.shape().makeArray()
 	for i := range clone.Lines {
-		clone.Lines[i] = f.array.Lines[i].load()
+		clone.Lines[i] = f.array.Lines[i].Load()
 	}
 	return &Filter{clone}
 }

@@ -117,7 +117,9 @@ func (c *Catalog) Apply(edit Edit) error {
 	}
 	if err := c.Dir.Stage(&m); err != nil {
 		err = c.FailUnlessShortage(fmt.Errorf("writing the manifest: %w", err))
-		c.Abandon(c.Dir.Join(manifest.StagedName))
+		if c.Err() == nil {
+			_ = c.Dir.FS.Remove(c.Dir.Join(manifest.StagedName)) // frees its space; failing that, the next Stage does
+		}
 		return err
 	}
 	if err := c.Dir.Commit(); err != nil {

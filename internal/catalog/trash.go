@@ -45,8 +45,7 @@ func (c *Catalog) Remove(names ...string) {
 // Abandon deletes closed files that no manifest has named, and so no reader needs.
 func (c *Catalog) Abandon(names ...string) {
 	if c.Err() == nil {
-		// The staged manifest's name will be used again, so it must not wait in the trash.
-		c.Remove(slices.DeleteFunc(c.delete(names), func(name string) bool { return name == c.Dir.Join(manifest.StagedName) })...)
+		c.Remove(c.delete(names)...)
 	}
 }
 

@@ -92,16 +92,22 @@ func (l *logs) takeSpare() *wal.Writer {
 	return s.log
 }
 
+// next returns the spare, or else a new log.
+func (l *logs) next() (*wal.Writer, error) {
+	if log := l.takeSpare(); log != nil {
+		return log, nil
+	}
+	if err := l.catalog.Err(); err != nil { // making the spare may have stopped the store
+		return nil, err
+	}
+	return l.create()
+}
+
 // reserve readies the log for a record. If it fails, nothing was written.
 func (l *logs) reserve(size int) (err error) {
 	if l.current == nil {
-		if l.current = l.takeSpare(); l.current == nil {
-			if err = l.catalog.Err(); err == nil {
-				l.current, err = l.create()
-			}
-			if err != nil {
-				return err
-			}
+		if l.current, err = l.next(); err != nil {
+			return err
 		}
 	}
 	if err := l.current.Reserve(size); err != nil {

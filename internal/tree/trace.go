@@ -8,7 +8,6 @@ import (
 	"math"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 
 	"github.com/winnow/winnow/bloom"
 	"github.com/winnow/winnow/sstable"
@@ -87,12 +86,7 @@ func (m *Moment) Explain(key []byte) (_ *Trace, err error) {
 
 func (t *Trace) addMemtable(i int, filter *bloom.Array, outcome Outcome) {
 	step := Step{Run: [...]string{"memtable", "frozen memtable"}[i], Level: -1, Outcome: outcome}
-	step.Filter, _ = probeFilter(t.Hash, len(filter.Lines), 1, func(i int) (line bloom.Line, _ error) {
-		for word := range line {
-			line[word] = atomic.LoadUint64(&filter.Lines[i][word]) // the writer may be setting bits
-		}
-		return line, nil
-	})
+	step.Filter, _ = probeFilter(t.Hash, len(filter.Lines), 1, func(i int) (bloom.Line, error) { return filter.Lines[i].Load(), nil })
 	t.Steps = append(t.Steps, step)
 }
 
