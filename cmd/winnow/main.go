@@ -6,7 +6,7 @@ package main
 import (
 	"os"
 
-	"github.com/winnow/winnow/internal/cli"
+	"github.com/winnow/winnow/cmd/winnow/internal/cli"
 )
 
 func main() { os.Exit(cli.Main()) }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/winnow/winnow/internal/printable"
+	"github.com/winnow/winnow/cmd/winnow/internal/printable"
 )
 
 // output is buffered standard output. On a terminal it escapes whatever could

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/winnow/winnow"
-	"github.com/winnow/winnow/internal/records"
+	"github.com/winnow/winnow/cmd/winnow/internal/records"
 )
 
 func newMissingCommand() *cobra.Command {

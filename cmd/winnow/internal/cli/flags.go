@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/winnow/winnow"
-	"github.com/winnow/winnow/internal/printable"
+	"github.com/winnow/winnow/cmd/winnow/internal/printable"
 )
 
 // addLifetimeFlag adds a flag that, if given, makes keys expire.

@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/winnow/winnow/cmd/winnow/internal/printable"
 	"github.com/winnow/winnow/internal/manifest"
-	"github.com/winnow/winnow/internal/printable"
 	"github.com/winnow/winnow/kv"
 	"github.com/winnow/winnow/sstable"
 	"github.com/winnow/winnow/vfs"

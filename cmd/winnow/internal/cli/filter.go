@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/winnow/winnow/bloom"
-	"github.com/winnow/winnow/internal/records"
+	"github.com/winnow/winnow/cmd/winnow/internal/records"
 )
 
 // filterDrawing is a filter small enough to look at.

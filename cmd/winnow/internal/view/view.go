@@ -14,8 +14,8 @@ import (
 	"path/filepath"
 
 	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/cmd/winnow/internal/printable"
 	"github.com/winnow/winnow/internal/manifest"
-	"github.com/winnow/winnow/internal/printable"
 	"github.com/winnow/winnow/vfs"
 )
 

@@ -16,7 +16,7 @@ import (
 
 	"github.com/winnow/winnow"
 	"github.com/winnow/winnow/bench"
-	"github.com/winnow/winnow/internal/records"
+	"github.com/winnow/winnow/cmd/winnow/internal/records"
 )
 
 type benchCommand struct {

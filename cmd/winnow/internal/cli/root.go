@@ -16,7 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/winnow/winnow"
-	"github.com/winnow/winnow/internal/printable"
+	"github.com/winnow/winnow/cmd/winnow/internal/printable"
 )
 
 // The exit statuses.

@@ -9,7 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/winnow/winnow/internal/records"
+	"github.com/winnow/winnow/cmd/winnow/internal/records"
 )
 
 // input is a file of records that a command streams. It is open until the process ends.

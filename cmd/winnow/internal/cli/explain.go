@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/winnow/winnow"
-	"github.com/winnow/winnow/internal/inspect"
-	"github.com/winnow/winnow/internal/view"
+	"github.com/winnow/winnow/cmd/winnow/internal/inspect"
+	"github.com/winnow/winnow/cmd/winnow/internal/view"
 )
 
 func newExplainCommand() *cobra.Command {
