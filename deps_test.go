@@ -31,7 +31,7 @@ func TestImportingTheStoreCompilesFiveLibraries(t *testing.T) {
 func TestImportsPointOneWay(t *testing.T) {
 	const module = "github.com/winnow/winnow/"
 	layers := []string{
-		"bloom", "kv", "vfs", "wal", "memtable", "sstable", "compaction",
+		"internal/blocked", "bloom", "kv", "vfs", "wal", "memtable", "sstable", "compaction",
 		"internal/manifest", "internal/tree", "internal/catalog", "internal/upkeep", "internal/commit",
 	}
 	for _, line := range goList(t, "-deps", "-f", `{{if .Module}}{{if .Module.Main}}{{.ImportPath}} {{join .Imports " "}}{{end}}{{end}}`, ".") {

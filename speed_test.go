@@ -7,14 +7,14 @@ import (
 	"time"
 
 	"github.com/winnow/winnow"
-	"github.com/winnow/winnow/bloom"
+	"github.com/winnow/winnow/internal/blocked"
 	"github.com/winnow/winnow/vfs"
 )
 
 // randomKey appends the i-th of a sequence of distinct 16-byte keys that look random.
 func randomKey(dst []byte, i int) []byte {
-	hash := bloom.NextHash(uint64(i))
-	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(dst, hash), bloom.NextHash(hash))
+	hash := blocked.NextHash(uint64(i))
+	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(dst, hash), blocked.NextHash(hash))
 }
 
 // randomKeys returns keys from the first on, side by side in memory.
@@ -40,7 +40,7 @@ func uuids(first, n int) [][]byte {
 func halfCompressible(value []byte, i int) []byte {
 	half := len(value) / 2
 	for at, hash := 0, uint64(i); at < half; at += 8 {
-		hash = bloom.NextHash(hash)
+		hash = blocked.NextHash(hash)
 		binary.LittleEndian.PutUint64(value[at:], hash)
 	}
 	copy(value[half:], value[:half])
@@ -53,19 +53,19 @@ func BenchmarkReads(b *testing.B) {
 	const n, batch = 4 << 20, 256
 	stored, absent := randomKeys(0, n), randomKeys(n, n)
 	db := open(b, b.TempDir(), winnow.Options{NoSync: true})
-	filter := bloom.MakeArray(n*12/bloom.LineBits, 1)
+	filter := blocked.MakeArray(n*12/blocked.BlockBits, 1)
 	value := make([]byte, 100)
 	for i, key := range stored {
 		if err := db.Put(key, halfCompressible(value, i)); err != nil {
 			b.Fatal(err)
 		}
-		filter.Add(bloom.Hash(key))
+		filter.Add(blocked.Hash(key))
 	}
 
 	b.Run("one filter", func(b *testing.B) {
 		passed := 0
 		for i := range b.N {
-			if hash := bloom.Hash(absent[i%n]); filter.Line(hash).MayContain(hash) {
+			if hash := blocked.Hash(absent[i%n]); filter.Block(hash).MayContain(hash) {
 				passed++
 			}
 		}

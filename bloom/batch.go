@@ -1,90 +1,44 @@
 package bloom
 
-const (
-	// kernelKeys bounds one call of a kernel, which cannot be preempted.
-	kernelKeys = 2048
-	// batchKeys is how many keys' lines Go code requests before it uses one.
-	batchKeys = 32
-)
+import "github.com/winnow/winnow/internal/blocked"
 
-// Each loop gives keys to its kernel, and takes a batch itself where that stops.
-
-func (a *Array) addKeys(keys [][]byte) {
+// AddMany adds keys. It is faster than a loop, as their waits for memory overlap.
+func (f *Filter) AddMany(keys [][]byte) {
+	var batch hashBatch
 	for len(keys) > 0 {
-		n := addShortKeys(a, keys[:min(len(keys), kernelKeys)])
-		if n == 0 {
-			n = a.addBatch(keys)
-		}
-		keys = keys[n:]
+		mustBeMade(f.array.Blocks)
+		hashes := batch.fill(keys)
+		f.array.AddMany(hashes)
+		keys = keys[len(hashes):]
 	}
 }
 
-func (a *Array) probeKeys(keys [][]byte, found []bool) {
+// MayContainMany sets found[i] to MayContain(keys[i]). It is faster than a loop,
+// as the keys' waits for memory overlap. It panics if found is shorter than keys.
+func (f *Filter) MayContainMany(keys [][]byte, found []bool) {
 	if len(found) < len(keys) {
 		panic("bloom: found is shorter than keys")
 	}
-	if len(a.Lines) == 0 {
+	if len(f.array.Blocks) == 0 {
 		clear(found[:len(keys)])
 		return
 	}
+	var batch hashBatch
 	for len(keys) > 0 {
-		n := probeShortKeys(a, keys[:min(len(keys), kernelKeys)], found)
-		if n == 0 {
-			n = a.probeBatch(keys, found)
-		}
-		keys, found = keys[n:], found[n:]
+		hashes := batch.fill(keys)
+		f.array.MayContainMany(hashes, found)
+		keys, found = keys[len(hashes):], found[len(hashes):]
 	}
 }
 
-// addBatch adds the first few keys, and returns how many.
-func (a *Array) addBatch(keys [][]byte) int {
-	mustBeMade(a.Lines)
-	var b batch
-	n := b.begin(a, keys)
-	for more := a.LinesPerKey - 1; ; more-- {
-		for i, line := range b.lines[:n] {
-			line.Add(b.hashes[i])
-		}
-		if more == 0 {
-			return n
-		}
-		for i, hash := range b.hashes[:n] {
-			b.aim(i, a, NextHash(hash))
-		}
-		prefetchLines(b.lines[:n])
-	}
-}
+// A hashBatch keeps hashes on the stack.
+type hashBatch [blocked.BatchSize]uint64
 
-// probeBatch probes for the first few keys, and returns how many.
-func (a *Array) probeBatch(keys [][]byte, found []bool) int {
-	var b batch
-	n := b.begin(a, keys)
-	for i, line := range b.lines[:n] {
-		found[i] = line.MayContain(b.hashes[i])
+// fill returns the hashes of as many of the first keys as fit.
+func (b *hashBatch) fill(keys [][]byte) []uint64 {
+	hashes := b[:min(len(keys), len(b))]
+	for i := range hashes {
+		hashes[i] = blocked.Hash(keys[i])
 	}
-	if a.LinesPerKey > 1 {
-		for i, maybe := range found[:n] {
-			found[i] = maybe && a.MayContain(b.hashes[i])
-		}
-	}
-	return n
+	return hashes
 }
-
-// A batch holds one probe for each of several keys.
-type batch struct {
-	hashes [batchKeys]uint64
-	lines  [batchKeys]*Line
-}
-
-// begin takes as many keys as fit, starts loading their first lines, and
-// returns how many it took.
-func (b *batch) begin(a *Array, keys [][]byte) int {
-	n := min(len(keys), batchKeys)
-	for i, key := range keys[:n] {
-		b.aim(i, a, Hash(key))
-	}
-	prefetchLines(b.lines[:n])
-	return n
-}
-
-func (b *batch) aim(i int, a *Array, hash uint64) { b.hashes[i], b.lines[i] = hash, a.Line(hash) }

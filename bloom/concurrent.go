@@ -4,6 +4,8 @@ import (
 	"io"
 	"sync"
 	"sync/atomic"
+
+	"github.com/winnow/winnow/internal/blocked"
 )
 
 // A Concurrent is a [Filter] that any number of goroutines may use at once.
@@ -58,17 +60,13 @@ func (c *Concurrent) TestAndAddString(key string) bool { return c.TestAndAddDige
 // AddDigest is Add for a hashed key.
 func (c *Concurrent) AddDigest(key Digest) {
 	array, hash := &c.filter.array, key.hash
-	mustBeMade(array.Lines)
-	for range array.LinesPerKey {
-		// A needless write would take the line out of other cores' caches.
-		if line := array.Line(hash); !line.MayContain(hash) {
-			positions := pattern(hash)
-			for word := range line {
-				atomic.OrUint64(&line[word], 1<<(positions&63))
-				positions >>= 8
-			}
+	mustBeMade(array.Blocks)
+	for range array.BlocksPerKey {
+		// A needless write would take the block out of other cores' caches.
+		if block := array.Block(hash); !block.MayContain(hash) {
+			block.AddAtomic(hash)
 		}
-		hash = NextHash(hash)
+		hash = blocked.NextHash(hash)
 	}
 }
 
@@ -105,9 +103,9 @@ func (c *Concurrent) Union(other *Concurrent) error {
 	if err := c.filter.checkLike(&other.filter); err != nil {
 		return err
 	}
-	for i := range c.filter.array.Lines {
-		for word, bits := range other.filter.array.Lines[i].Load() {
-			atomic.OrUint64(&c.filter.array.Lines[i][word], bits)
+	for i := range c.filter.array.Blocks {
+		for word, bits := range other.filter.array.Blocks[i].Load() {
+			atomic.OrUint64(&c.filter.array.Blocks[i][word], bits)
 		}
 	}
 	return nil

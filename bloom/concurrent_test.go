@@ -34,7 +34,7 @@ func TestExactlyOneRacerIsToldAKeyIsNew(t *testing.T) {
 	}
 }
 
-func TestWritersOfOneLineLoseNoBit(t *testing.T) {
+func TestWritersOfOneBlockLoseNoBit(t *testing.T) {
 	const writers, each = 4, 10
 	for round := range uint64(300) {
 		c, want := must(NewConcurrent(writers*each, 0.01)), must(New(writers*each, 0.01))

@@ -3,6 +3,8 @@ package bloom
 import (
 	"io"
 	"iter"
+
+	"github.com/winnow/winnow/internal/blocked"
 )
 
 const (
@@ -16,9 +18,9 @@ const (
 //
 // It takes any number of readers or one writer. Its zero value is as a Filter's.
 type Counting struct {
-	// Four lines of counters stand for each line of bits, and so four words
+	// Four blocks of counters stand for each block of bits, and so four words
 	// for each word, lowest first.
-	counters Array
+	counters blocked.Array
 }
 
 // NewCounting returns a filter that keeps rate while it holds up to capacity keys.
@@ -27,12 +29,12 @@ func NewCounting(capacity uint64, rate float64) (*Counting, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.lines *= counterBits
+	s.blocks *= counterBits
 	return &Counting{s.makeArray()}, nil
 }
 
-// A block is the counters for one line of bits.
-type block [counterBits]Line
+// A group is the counters for one block of bits.
+type group [counterBits]blocked.Block
 
 // A counter is four bits of a word.
 type counter struct {
@@ -43,39 +45,38 @@ type counter struct {
 func (c counter) count() uint64 { return *c.word >> c.shift & fullCounter }
 
 // counter returns the one that stands for a bit of a word.
-func (b *block) counter(word, bit uint64) counter {
-	return counter{&b[word/2][word%2*4+bit/16], bit % 16 * counterBits}
+func (g *group) counter(word, bit uint64) counter {
+	return counter{&g[word/2][word%2*4+bit/16], bit % 16 * counterBits}
 }
 
-// bits returns the line that has a bit set for each counter above zero.
-func (b *block) bits() (line Line) {
-	for word := range line {
+// bits returns the block that has a bit set for each counter above zero.
+func (g *group) bits() (block blocked.Block) {
+	for word := range block {
 		for bit := range uint64(64) {
-			line[word] |= min(b.counter(uint64(word), bit).count(), 1) << bit
+			block[word] |= min(g.counter(uint64(word), bit).count(), 1) << bit
 		}
 	}
-	return line
+	return block
 }
 
 // shape returns that of the array of bits which the counters stand for.
 func (c *Counting) shape() shape {
-	return shape{len(c.counters.Lines) / counterBits, c.counters.LinesPerKey}
+	return shape{len(c.counters.Blocks) / counterBits, c.counters.BlocksPerKey}
 }
 
-func (c *Counting) block(index uint64) *block { return (*block)(c.counters.Lines[index*counterBits:]) }
+func (c *Counting) group(index uint64) *group { return (*group)(c.counters.Blocks[index*counterBits:]) }
 
 // countersOf yields the counters of a key.
 func (c *Counting) countersOf(hash uint64) iter.Seq[counter] {
 	return func(yield func(counter) bool) {
-		for range c.counters.LinesPerKey {
-			block, positions := c.block(LineIndex(hash, uint64(len(c.counters.Lines))/counterBits)), pattern(hash)
-			for word := range uint64(len(Line{})) {
-				if !yield(block.counter(word, positions&63)) {
+		for range c.counters.BlocksPerKey {
+			group, positions := c.group(blocked.BlockIndex(hash, uint64(len(c.counters.Blocks))/counterBits)), blocked.Positions(hash)
+			for word := range uint64(len(blocked.Block{})) {
+				if !yield(group.counter(word, uint64(positions[word]))) {
 					return
 				}
-				positions >>= 8
 			}
-			hash = NextHash(hash)
+			hash = blocked.NextHash(hash)
 		}
 	}
 }
@@ -111,7 +112,7 @@ func (c *Counting) RemoveString(key string) bool { return c.RemoveDigest(DigestS
 
 // AddDigest is Add for a hashed key.
 func (c *Counting) AddDigest(key Digest) {
-	mustBeMade(c.counters.Lines)
+	mustBeMade(c.counters.Blocks)
 	for counter := range c.countersOf(key.hash) {
 		if counter.count() < fullCounter {
 			*counter.word += 1 << counter.shift
@@ -125,7 +126,7 @@ func (c *Counting) MayContainDigest(key Digest) bool {
 	for counter := range c.countersOf(key.hash) {
 		empty |= counter.count() - 1
 	}
-	return empty>>63 == 0 && len(c.counters.Lines) > 0
+	return empty>>63 == 0 && len(c.counters.Blocks) > 0
 }
 
 // TestAndAddDigest is TestAndAdd for a hashed key.
@@ -150,12 +151,12 @@ func (c *Counting) RemoveDigest(key Digest) bool {
 }
 
 // Bits returns the size of all counters.
-func (c *Counting) Bits() uint64 { return c.counters.shape().bits() }
+func (c *Counting) Bits() uint64 { return shapeOf(&c.counters).bits() }
 
 // Estimate returns the filter's count, fill and present rate. A counter above
 // zero is taken for a set bit.
 func (c *Counting) Estimate() Estimate {
-	return estimate(c.shape(), func(i int) Line { return c.block(uint64(i)).bits() })
+	return estimate(c.shape(), func(i int) blocked.Block { return c.group(uint64(i)).bits() })
 }
 
 // MarshalBinary is as for [Filter].
@@ -175,7 +176,7 @@ func (c *Counting) encode(e *encoder) { e.array(&c.counters) }
 
 func (c *Counting) decode(d *decoder) {
 	counters := d.array()
-	d.require(len(counters.Lines)%counterBits == 0, "its counters are not in whole blocks")
+	d.require(len(counters.Blocks)%counterBits == 0, "its counters are not in whole groups")
 	if d.finish() {
 		c.counters = counters
 	}

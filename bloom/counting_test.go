@@ -39,9 +39,9 @@ func TestRemovingLeavesTheFilterOfTheOtherKeys(t *testing.T) {
 		if c.RemoveString("absent") || c.Remove([]byte("absent")) {
 			t.Error("an absent key was removed")
 		}
-		for i, line := range want.array.Lines {
-			if c.block(uint64(i)).bits() != line {
-				t.Fatalf("rate %g: line %d differs", rate, i)
+		for i, block := range want.array.Blocks {
+			if c.group(uint64(i)).bits() != block {
+				t.Fatalf("rate %g: block %d differs", rate, i)
 			}
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+
+	"github.com/winnow/winnow/internal/blocked"
 )
 
 const unknownSize = -1
@@ -77,29 +79,29 @@ func (d *decoder) next(n int) []byte {
 func (d *decoder) uint8() int     { return int(d.next(1)[0]) }
 func (d *decoder) uint64() uint64 { return binary.LittleEndian.Uint64(d.next(8)) }
 
-func (d *decoder) array() Array {
-	linesPerKey, claimed := d.uint8(), d.uint64()
-	d.require(linesPerKey >= 1 && linesPerKey <= MaxLinesPerKey, "its lines for each key are out of range")
-	if !d.require(claimed >= 1 && claimed <= uint64(maxLines), "its size is out of range") {
-		return Array{}
+func (d *decoder) array() blocked.Array {
+	blocksPerKey, claimed := d.uint8(), d.uint64()
+	d.require(blocksPerKey >= 1 && blocksPerKey <= blocked.MaxBlocksPerKey, "its blocks for each key are out of range")
+	if !d.require(claimed >= 1 && claimed <= uint64(maxBlocks), "its size is out of range") {
+		return blocked.Array{}
 	}
-	var lines []Line
-	for total := int(claimed); len(lines) < total; {
-		n := min(total-len(lines), chunkLines)
-		stored := d.next(n * LineBytes)
+	var blocks []blocked.Block
+	for total := int(claimed); len(blocks) < total; {
+		n := min(total-len(blocks), chunkBlocks)
+		stored := d.next(n * blocked.BlockBytes)
 		if d.err != nil {
-			return Array{}
+			return blocked.Array{}
 		}
-		if len(lines)+n > cap(lines) {
-			lines = append(shape{lines: d.room(len(lines)+n, total)}.makeArray().Lines[:0], lines...)
+		if len(blocks)+n > cap(blocks) {
+			blocks = append(shape{blocks: d.room(len(blocks)+n, total)}.makeArray().Blocks[:0], blocks...)
 		}
-		lines = lines[:len(lines)+n]
-		DecodeLines(lines[len(lines)-n:], stored)
+		blocks = blocks[:len(blocks)+n]
+		blocked.DecodeBlocks(blocks[len(blocks)-n:], stored)
 	}
-	return Array{Lines: lines, LinesPerKey: linesPerKey}
+	return blocked.Array{Blocks: blocks, BlocksPerKey: blocksPerKey}
 }
 
-func (d *decoder) arrays(least, most int) (arrays []Array) {
+func (d *decoder) arrays(least, most int) (arrays []blocked.Array) {
 	n := d.uint8()
 	d.require(n >= least && n <= most, "its number of parts is out of range")
 	for len(arrays) < n && d.err == nil {
@@ -108,12 +110,12 @@ func (d *decoder) arrays(least, most int) (arrays []Array) {
 	return arrays
 }
 
-// room returns how many of total lines to allocate once some have arrived.
+// room returns how many of total blocks to allocate once some have arrived.
 // The total may be a lie, so room stays within four times what is known to
 // exist. Reaching it by quarters keeps the last copy small.
 func (d *decoder) room(arrived, total int) int {
 	if d.size != unknownSize {
-		arrived += int((d.size - d.read) / LineBytes)
+		arrived += int((d.size - d.read) / blocked.BlockBytes)
 	}
 	for total/4 >= arrived {
 		total /= 4

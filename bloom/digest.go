@@ -4,17 +4,18 @@ import (
 	"encoding/binary"
 
 	"github.com/cespare/xxhash/v2"
+	"github.com/winnow/winnow/internal/blocked"
 )
 
 // A Digest is a key that has been hashed. It lets one hash serve many filters,
 // and lets integers and other types be keys without allocating.
 //
 // It is opaque so that a raw integer or a weak hash, which would crowd into a
-// few lines and ruin the rate, cannot be passed for one.
+// few blocks and ruin the rate, cannot be passed for one.
 type Digest struct{ hash uint64 }
 
 // DigestBytes returns the digest of key.
-func DigestBytes(key []byte) Digest { return Digest{Hash(key)} }
+func DigestBytes(key []byte) Digest { return Digest{blocked.Hash(key)} }
 
 // DigestString returns the digest of key's bytes.
 func DigestString(key string) Digest { return Digest{xxhash.Sum64String(key)} }

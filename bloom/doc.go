@@ -19,8 +19,4 @@
 //
 // The hash is XXH64, without a secret. Someone who chooses the keys can choose
 // ones that pass; where that matters, add keyed hashes with [DigestUint64].
-//
-// [Array], [Line], [Hash], [Rate] and [ShareBits] are the core that these
-// filters share with Winnow's tables. They check nothing, and most programs have
-// no use for them.
 package bloom

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"io"
+
+	"github.com/winnow/winnow/internal/blocked"
 )
 
 // An encoder writes a frame to w in chunks, or gathers it whole if w is nil.
@@ -29,18 +31,18 @@ func (e *encoder) frame(f storable) error {
 func (e *encoder) uint8(v int)     { e.pending = append(e.pending, byte(v)) }
 func (e *encoder) uint64(v uint64) { e.pending = binary.LittleEndian.AppendUint64(e.pending, v) }
 
-func (e *encoder) array(a *Array) {
-	e.uint8(a.LinesPerKey)
-	e.uint64(uint64(len(a.Lines)))
-	for i := 0; i < len(a.Lines) && e.err == nil; i++ {
-		e.pending = AppendLines(e.pending, []Line{a.Lines[i].Load()})
-		if len(e.pending) >= chunkLines*LineBytes {
+func (e *encoder) array(a *blocked.Array) {
+	e.uint8(a.BlocksPerKey)
+	e.uint64(uint64(len(a.Blocks)))
+	for i := 0; i < len(a.Blocks) && e.err == nil; i++ {
+		e.pending = blocked.AppendBlocks(e.pending, []blocked.Block{a.Blocks[i].Load()})
+		if len(e.pending) >= chunkBlocks*blocked.BlockBytes {
 			e.flush()
 		}
 	}
 }
 
-func (e *encoder) arrays(arrays []Array) {
+func (e *encoder) arrays(arrays []blocked.Array) {
 	e.uint8(len(arrays))
 	for i := range arrays {
 		e.array(&arrays[i])

@@ -4,13 +4,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
+
+	"github.com/winnow/winnow/internal/blocked"
 )
 
 // A Filter is a Bloom filter of fixed size. It takes any number of readers or
 // one writer.
 //
 // The zero Filter holds nothing and can be decoded into. Adding to it panics.
-type Filter struct{ array Array }
+type Filter struct{ array blocked.Array }
 
 // New returns a filter that passes at most the given share of absent keys while
 // it holds up to capacity keys. It takes more keys than that, at a rising rate.
@@ -22,7 +24,7 @@ func New(capacity uint64, rate float64) (*Filter, error) {
 	return &Filter{s.makeArray()}, nil
 }
 
-// NewFromBits returns a filter of the given size, rounded up to whole lines.
+// NewFromBits returns a filter of the given size, rounded up to whole blocks.
 // Capacity, the keys expected, decides how many bits each one sets.
 func NewFromBits(bits, capacity uint64) (*Filter, error) {
 	s, err := shapeFromBits(bits, capacity)
@@ -33,26 +35,26 @@ func NewFromBits(bits, capacity uint64) (*Filter, error) {
 }
 
 // Add adds a key.
-func (f *Filter) Add(key []byte) { addKey(&f.array, key) }
+func (f *Filter) Add(key []byte) { f.AddDigest(DigestBytes(key)) }
 
 // AddString is Add for a string.
-func (f *Filter) AddString(key string) { addKey(&f.array, bytesOf(key)) }
+func (f *Filter) AddString(key string) { f.AddDigest(DigestString(key)) }
 
 // AddDigest is Add for a hashed key.
 func (f *Filter) AddDigest(key Digest) {
-	mustBeMade(f.array.Lines)
+	mustBeMade(f.array.Blocks)
 	f.array.Add(key.hash)
 }
 
 // MayContain reports false only if key was never added.
-func (f *Filter) MayContain(key []byte) bool { return probeKey(&f.array, key) }
+func (f *Filter) MayContain(key []byte) bool { return f.MayContainDigest(DigestBytes(key)) }
 
 // MayContainString is MayContain for a string.
-func (f *Filter) MayContainString(key string) bool { return probeKey(&f.array, bytesOf(key)) }
+func (f *Filter) MayContainString(key string) bool { return f.MayContainDigest(DigestString(key)) }
 
 // MayContainDigest is MayContain for a hashed key.
 func (f *Filter) MayContainDigest(key Digest) bool {
-	return len(f.array.Lines) > 0 && f.array.MayContain(key.hash)
+	return len(f.array.Blocks) > 0 && f.array.MayContain(key.hash)
 }
 
 // TestAndAdd adds a key, and reports whether it may have been there before.
@@ -68,25 +70,16 @@ func (f *Filter) TestAndAddDigest(key Digest) bool {
 	return maybe
 }
 
-// AddMany adds keys. It is faster than a loop, as their waits for memory overlap.
-func (f *Filter) AddMany(keys [][]byte) { f.array.addKeys(keys) }
-
-// MayContainMany sets found[i] to MayContain(keys[i]). It is faster than a loop,
-// as the keys' waits for memory overlap. It panics if found is shorter than keys.
-func (f *Filter) MayContainMany(keys [][]byte, found []bool) {
-	f.array.probeKeys(keys, found)
-}
-
 // Union adds all the keys of other, which must have the same size and set the
 // same number of bits for a key, as filters made with equal arguments do.
 func (f *Filter) Union(other *Filter) error {
 	if err := f.checkLike(other); err != nil {
 		return err
 	}
-	for i := range f.array.Lines {
-		line := &f.array.Lines[i]
-		for word, bits := range &other.array.Lines[i] {
-			line[word] |= bits
+	for i := range f.array.Blocks {
+		block := &f.array.Blocks[i]
+		for word, bits := range &other.array.Blocks[i] {
+			block[word] |= bits
 		}
 	}
 	return nil
@@ -98,32 +91,32 @@ func (f *Filter) checkLike(other *Filter) error {
 	switch {
 	case other == nil:
 		return errNilUnion
-	case f.array.shape() != other.array.shape():
-		return fmt.Errorf("bloom: cannot unite a filter of %v and one of %v", f.array.shape(), other.array.shape())
+	case shapeOf(&f.array) != shapeOf(&other.array):
+		return fmt.Errorf("bloom: cannot unite a filter of %v and one of %v", shapeOf(&f.array), shapeOf(&other.array))
 	}
 	return nil
 }
 
 // Clone returns a copy that shares nothing with f.
 func (f *Filter) Clone() *Filter {
-	if len(f.array.Lines) == 0 {
+	if len(f.array.Blocks) == 0 {
 		return new(Filter)
 	}
-	clone := f.array.shape().makeArray()
-	for i := range clone.Lines {
-		clone.Lines[i] = f.array.Lines[i].Load()
+	clone := shapeOf(&f.array).makeArray()
+	for i := range clone.Blocks {
+		clone.Blocks[i] = f.array.Blocks[i].Load()
 	}
 	return &Filter{clone}
 }
 
 // Reset forgets every key.
-func (f *Filter) Reset() { clear(f.array.Lines) }
+func (f *Filter) Reset() { clear(f.array.Blocks) }
 
 // Bits returns the filter's size.
-func (f *Filter) Bits() uint64 { return f.array.shape().bits() }
+func (f *Filter) Bits() uint64 { return shapeOf(&f.array).bits() }
 
 // Estimate returns the filter's count, fill and present rate.
-func (f *Filter) Estimate() Estimate { return f.array.estimate() }
+func (f *Filter) Estimate() Estimate { return estimateArray(&f.array) }
 
 // MarshalBinary returns the stored form, which is the same on every processor.
 func (f *Filter) MarshalBinary() ([]byte, error) { return marshal(f) }

@@ -7,29 +7,29 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+
+	"github.com/winnow/winnow/internal/blocked"
 )
 
-// The kernels that take keys carry their own XXH64, so they are held to the
-// library's at every length, alone and in runs of mixed lengths.
-func TestKeyKernelsMatchTheirPortableTwins(t *testing.T) {
+func TestManyKeysAtOnceMatchOneAtATime(t *testing.T) {
 	random := rand.New(rand.NewPCG(7, 8))
 	var keys [][]byte
 	for length := range 1100 {
 		keys = append(keys, randomKey(random, length), randomKey(random, length%70))
 	}
-	for range 2 * kernelKeys {
+	for range 4096 {
 		keys = append(keys, randomKey(random, 16))
 	}
-	for _, linesPerKey := range []int{1, 2, 3} {
+	for _, blocksPerKey := range []int{1, 2, 3} {
 		for _, n := range []int{0, 1, 31, 32, 33, 64, 65, 2200, len(keys)} {
-			s := shape{1 + n*linesPerKey/70, linesPerKey} // full enough for false positives
+			s := shape{1 + n*blocksPerKey/70, blocksPerKey} // full enough for false positives
 			want, one, many := s.makeArray(), Filter{s.makeArray()}, Filter{s.makeArray()}
 			for _, key := range keys[:n] {
-				addKeyPortable(&want, key)
+				want.Add(blocked.Hash(key))
 				one.Add(key)
 			}
 			many.AddMany(keys[:n])
-			if !slices.Equal(one.array.Lines, want.Lines) || !slices.Equal(many.array.Lines, want.Lines) {
+			if !slices.Equal(one.array.Blocks, want.Blocks) || !slices.Equal(many.array.Blocks, want.Blocks) {
 				t.Fatalf("%v, %d keys: different bits", s, n)
 			}
 			probes := slices.Clone(keys[:min(2*n, len(keys))])
@@ -37,7 +37,7 @@ func TestKeyKernelsMatchTheirPortableTwins(t *testing.T) {
 			found := slices.Repeat([]bool{true}, len(probes)+1)
 			many.MayContainMany(probes, found)
 			for i, key := range probes {
-				if maybe := probeKeyPortable(&want, key); found[i] != maybe || one.MayContain(key) != maybe {
+				if maybe := want.MayContain(blocked.Hash(key)); found[i] != maybe || one.MayContain(key) != maybe {
 					t.Fatalf("%v, %d keys: the answer for %x is not %v", s, n, key, maybe)
 				}
 			}
@@ -77,9 +77,9 @@ func TestDigestUint64IsThatOfItsBytes(t *testing.T) {
 
 func TestAFilterOfOverTwoToThe32BitsUsesThemAll(t *testing.T) {
 	// Few keys, so that little of the memory is ever touched.
-	const keys, lowLines = 4000, 1 << 32 / LineBits
+	const keys, lowBlocks = 4000, 1 << 32 / blocked.BlockBits
 	s := must(shapeFromBits(5<<30, 500e6))
-	f := Filter{MakeArray(s.lines, s.linesPerKey)} // without huge pages
+	f := Filter{blocked.MakeArray(s.blocks, s.blocksPerKey)} // without huge pages
 	var added [][]byte
 	for i := range uint64(keys) {
 		added = append(added, binary.BigEndian.AppendUint64(nil, i))
@@ -91,11 +91,11 @@ func TestAFilterOfOverTwoToThe32BitsUsesThemAll(t *testing.T) {
 	found, high := make([]bool, keys), 0
 	f.MayContainMany(added, found)
 	for i, key := range added {
-		index := LineIndex(Hash(key), uint64(s.lines))
-		if !found[i] || !f.MayContain(key) || !f.array.Lines[index].MayContain(Hash(key)) {
+		index := blocked.BlockIndex(blocked.Hash(key), uint64(s.blocks))
+		if !found[i] || !f.MayContain(key) || !f.array.Blocks[index].MayContain(blocked.Hash(key)) {
 			t.Fatalf("%x is missing", key)
 		}
-		if index >= lowLines {
+		if index >= lowBlocks {
 			high++
 		}
 	}
@@ -109,7 +109,7 @@ func TestNewFromBits(t *testing.T) {
 		bits, capacity uint64
 		want           shape
 	}{{1, 0, shape{1, 7}}, {512, 50, shape{1, 1}}, {513, 100, shape{2, 1}}, {12_000, 1000, shape{24, 1}}, {32_000, 1000, shape{63, 2}}, {512, math.MaxUint64, shape{1, 1}}} {
-		if got := must(NewFromBits(c.bits, c.capacity)).array.shape(); got != c.want {
+		if got := shapeOf(&must(NewFromBits(c.bits, c.capacity)).array); got != c.want {
 			t.Errorf("NewFromBits(%d, %d) has %v, want %v", c.bits, c.capacity, got, c.want)
 		}
 	}

@@ -14,15 +14,15 @@ import (
 //
 // A body is fields and arrays, as each kind's encode method lists them. An array is
 //
-//	lines a key u8 | lines u64 | 64 bytes for each line
+//	blocks a key u8 | blocks u64 | 64 bytes for each block
 //
 // and a list of arrays starts with their number, a u8.
 const (
 	magic         = "WNBF"
 	formatVersion = 1
 
-	// chunkLines is how much is encoded, or read on trust, at a time.
-	chunkLines = 1024
+	// chunkBlocks is how much is encoded, or read on trust, at a time.
+	chunkBlocks = 1024
 )
 
 // ErrCorrupt is wrapped by the error for input that is damaged, cut short or

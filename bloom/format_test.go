@@ -21,7 +21,7 @@ var update = flag.Bool("update", false, "write the golden files that are missing
 
 const goldenKeys = 100
 
-var goldenRates = []float64{0.01, 1e-6} // one line a key, and two
+var goldenRates = []float64{0.01, 1e-6} // one block a key, and two
 
 // goldenKey has bytes above 0x7f, and lengths on both sides of XXH64's stripe.
 func goldenKey(i int) string { return fmt.Sprintf("\xff\x80%d%s", i, strings.Repeat("é", i%23)) }
@@ -146,7 +146,7 @@ func TestErrorsNameTheirCause(t *testing.T) {
 		{plain, edited(plain, 4, 2), "version is 2"},
 		{plain, edited(growing, 4, 1), "holds a Growing, not a Filter"},
 		{plain, edited(plain, 5, 99), "holds a kind 99"},
-		{plain, edited(plain, 6, 0), "lines for each key"},
+		{plain, edited(plain, 6, 0), "blocks for each key"},
 		{plain, edited(plain, 7, 0), "size is out of range"},
 		{growing, edited(growing, 9, 0x10), "capacity does not fit"},
 		{growing, edited(growing, 21, 0xff), "rate is out of range"},
@@ -162,7 +162,7 @@ func TestErrorsNameTheirCause(t *testing.T) {
 func TestAFalseLengthAllocatesLittle(t *testing.T) {
 	for _, capacity := range []uint64{1, 1e6} {
 		data := must(must(New(capacity, 0.01)).MarshalBinary())
-		binary.LittleEndian.PutUint64(data[7:], uint64(maxLines))
+		binary.LittleEndian.PutUint64(data[7:], uint64(maxBlocks))
 		data = sealed(data)
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)

@@ -3,6 +3,8 @@ package bloom
 import (
 	"io"
 	"math"
+
+	"github.com/winnow/winnow/internal/blocked"
 )
 
 // Each stage of a Growing filter takes twice the keys of the one before, at a
@@ -22,7 +24,7 @@ const (
 //
 // It takes any number of readers or one writer. Its zero value is as a [Filter]'s.
 type Growing struct {
-	stages   []Array
+	stages   []blocked.Array
 	capacity uint64 // of the first stage
 	rate     float64
 	room     uint64 // for new keys in the last stage
@@ -45,7 +47,7 @@ func (g *Growing) nextStage() (uint64, shape) {
 	keys := uint64(min(math.Ldexp(float64(g.capacity), len(g.stages)), float64(MaxBits)))
 	rate := g.rate * (1 - tightening) * math.Pow(tightening, float64(len(g.stages)))
 	s := shapeFor(keys, rate)
-	for s.lines > maxLines { // stages stop doubling at the size limit
+	for s.blocks > maxBlocks { // stages stop doubling at the size limit
 		keys /= 2
 		s = shapeFor(keys, rate)
 	}
@@ -95,15 +97,25 @@ func (g *Growing) TestAndAddDigest(key Digest) bool {
 	return false
 }
 
+// anyMayContain probes the last array first: it has the newest or the most keys.
+func anyMayContain(arrays []blocked.Array, hash uint64) bool {
+	for i := len(arrays) - 1; i >= 0; i-- {
+		if arrays[i].MayContain(hash) {
+			return true
+		}
+	}
+	return false
+}
+
 // Bits returns the present size of all stages.
 func (g *Growing) Bits() uint64 { return totalBits(g.stages) }
 
 // Estimate returns the count, fill and present rate of all stages together.
 func (g *Growing) Estimate() (all Estimate) {
 	for i := range g.stages {
-		stage := g.stages[i].estimate()
+		stage := estimateArray(&g.stages[i])
 		all.Count += stage.Count
-		all.Fill += stage.Fill * float64(g.stages[i].shape().bits()) / float64(g.Bits())
+		all.Fill += stage.Fill * float64(shapeOf(&g.stages[i]).bits()) / float64(g.Bits())
 		all.Rate = either(all.Rate, stage.Rate)
 	}
 	return all
@@ -138,7 +150,7 @@ func (g *Growing) decode(d *decoder) {
 	}
 	// A false capacity would have the next Add allocate a stage to match. A true
 	// one gives the last stage at least a bit for each key.
-	lastBits := read.stages[len(read.stages)-1].shape().bits()
+	lastBits := shapeOf(&read.stages[len(read.stages)-1]).bits()
 	lastKeys := math.Ldexp(float64(read.capacity), len(read.stages)-1)
 	atLimit := lastBits > MaxBits/4
 	d.require(read.room <= lastBits && (lastKeys <= float64(lastBits) || atLimit), "its capacity does not fit its size")

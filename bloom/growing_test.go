@@ -3,6 +3,8 @@ package bloom
 import (
 	"bytes"
 	"testing"
+
+	"github.com/winnow/winnow/internal/blocked"
 )
 
 func TestGrowingStaysUnderItsRate(t *testing.T) {
@@ -30,11 +32,11 @@ func TestTheRatesOfAllStagesSumToLessThanTheWhole(t *testing.T) {
 	var sum float64
 	for range maxStages {
 		keys, s := g.nextStage()
-		if s.lines > maxLines || keys == 0 {
+		if s.blocks > maxBlocks || keys == 0 {
 			t.Fatalf("stage %d has %d keys and %v", len(g.stages), keys, s)
 		}
-		sum += Rate(float64(s.bits())/float64(keys), s.linesPerKey)
-		g.stages = append(g.stages, Array{})
+		sum += blocked.Rate(float64(s.bits())/float64(keys), s.blocksPerKey)
+		g.stages = append(g.stages, blocked.Array{})
 	}
 	if sum > g.rate {
 		t.Errorf("they sum to %g", sum)

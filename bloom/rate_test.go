@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/winnow/winnow/internal/blocked"
 )
 
 var full = flag.Bool("full", false, "count false positives down to 1e-6 and up to 100M keys, which takes minutes")
@@ -69,10 +71,10 @@ func measure(style keyStyle, capacity uint64, rate float64, probes uint64) (pass
 	return passed, estimated
 }
 
-// mostKeysIn returns the largest capacity that is given so few lines: where
-// rounding up to whole lines helps least.
-func mostKeysIn(lines int, rate float64) (capacity uint64) {
-	for shapeFor(capacity+1, rate).lines <= lines {
+// mostKeysIn returns the largest capacity that is given so few blocks: where
+// rounding up to whole blocks helps least.
+func mostKeysIn(blocks int, rate float64) (capacity uint64) {
+	for shapeFor(capacity+1, rate).blocks <= blocks {
 		capacity++
 	}
 	return capacity
@@ -118,7 +120,7 @@ func TestSizeIsWithinAQuarterOfTheTextbooks(t *testing.T) {
 		for capacity := uint64(1); capacity <= 100e6; capacity += 1 + capacity/4 {
 			textbook := float64(capacity) * -math.Log(rate) / (math.Ln2 * math.Ln2)
 			s := shapeFor(capacity, rate)
-			if float64(s.lines) > math.Ceil(1.25*textbook/LineBits) || Rate(float64(s.bits())/float64(capacity), s.linesPerKey) > rate {
+			if float64(s.blocks) > math.Ceil(1.25*textbook/blocked.BlockBits) || blocked.Rate(float64(s.bits())/float64(capacity), s.blocksPerKey) > rate {
 				t.Fatalf("%d keys at %g get %v; the textbook has %.0f", capacity, rate, s, textbook)
 			}
 		}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 	"sort"
+
+	"github.com/winnow/winnow/internal/blocked"
 )
 
 // MaxBits is the most memory that a constructor allocates: 16 GiB, or 1 GiB where
@@ -12,13 +14,13 @@ import (
 const MaxBits uint64 = min(1<<37, (math.MaxInt+1)*4)
 
 const (
-	maxLines = int(MaxBits / LineBits)
+	maxBlocks = int(MaxBits / blocked.BlockBits)
 
 	// The model gives the average over sets of keys. Aiming a little lower
 	// keeps a single large filter under its rate too, for 1% more bits.
 	aim = 0.95
 
-	// A further line for each key costs a wait for memory, so it is taken only
+	// A further block for each key costs a wait for memory, so it is taken only
 	// if the filter would otherwise exceed the textbook's bits by this factor.
 	toleratedBits = 1.2
 
@@ -27,25 +29,25 @@ const (
 )
 
 // A shape is all that decides which bits a hash sets.
-type shape struct{ lines, linesPerKey int }
+type shape struct{ blocks, blocksPerKey int }
 
-func (a *Array) shape() shape { return shape{len(a.Lines), a.LinesPerKey} }
+func shapeOf(a *blocked.Array) shape { return shape{len(a.Blocks), a.BlocksPerKey} }
 
-func (s shape) makeArray() Array {
-	array := MakeArray(s.lines, s.linesPerKey)
-	preferHugePages(array.Lines)
+func (s shape) makeArray() blocked.Array {
+	array := blocked.MakeArray(s.blocks, s.blocksPerKey)
+	array.PreferHugePages()
 	return array
 }
 
-func (s shape) bits() uint64 { return uint64(s.lines) * LineBits }
+func (s shape) bits() uint64 { return uint64(s.blocks) * blocked.BlockBits }
 
 func (s shape) String() string {
-	return fmt.Sprintf("%d bits with %d set by each key", s.bits(), len(Line{})*s.linesPerKey)
+	return fmt.Sprintf("%d bits with %d set by each key", s.bits(), len(blocked.Block{})*s.blocksPerKey)
 }
 
-func totalBits(arrays []Array) (bits uint64) {
+func totalBits(arrays []blocked.Array) (bits uint64) {
 	for i := range arrays {
-		bits += arrays[i].shape().bits()
+		bits += shapeOf(&arrays[i]).bits()
 	}
 	return bits
 }
@@ -68,43 +70,45 @@ func checkedShape(capacity uint64, rate, share float64, copies int) (shape, erro
 		return shape{}, err
 	}
 	s := shapeFor(capacity, rate*share)
-	if s.lines > maxLines/copies {
+	if s.blocks > maxBlocks/copies {
 		return shape{}, fmt.Errorf("bloom: %d keys at a rate of %v need more than the limit of %d GiB", capacity, rate, MaxBits>>33)
 	}
 	return s, nil
 }
 
-// shapeFor returns a shape that keeps rate with capacity keys. Its lines exceed
-// maxLines if none does.
+// shapeFor returns a shape that keeps rate with capacity keys. Its blocks exceed
+// maxBlocks if none does.
 //
-// [Rate] takes the lines' loads to be Poisson. In a filter of a few lines they
+// [blocked.Rate] takes the blocks' loads to be Poisson. In a filter of a few blocks they
 // vary less than that, so there the model errs on the safe side.
 func shapeFor(capacity uint64, rate float64) shape {
 	keys := float64(max(capacity, 1))
-	textbookLines := keys * -math.Log(rate) / (math.Ln2 * math.Ln2) / LineBits
-	tolerated := int(min(math.Ceil(toleratedBits*textbookLines), float64(maxLines)))
-	best := shape{linesFor(keys, aim*rate, 1), 1}
-	for linesPerKey := 2; linesPerKey <= MaxLinesPerKey && best.lines > tolerated; linesPerKey++ {
-		lines := linesFor(keys, aim*rate, linesPerKey)
-		if lines > best.lines {
+	textbookBlocks := keys * -math.Log(rate) / (math.Ln2 * math.Ln2) / blocked.BlockBits
+	tolerated := int(min(math.Ceil(toleratedBits*textbookBlocks), float64(maxBlocks)))
+	best := shape{blocksFor(keys, aim*rate, 1), 1}
+	for blocksPerKey := 2; blocksPerKey <= blocked.MaxBlocksPerKey && best.blocks > tolerated; blocksPerKey++ {
+		blocks := blocksFor(keys, aim*rate, blocksPerKey)
+		if blocks > best.blocks {
 			break
 		}
-		if lines < best.lines {
-			best = shape{lines, linesPerKey}
+		if blocks < best.blocks {
+			best = shape{blocks, blocksPerKey}
 		}
 	}
 	return best
 }
 
-// linesFor returns the fewest lines that keep rate, or maxLines+1.
-func linesFor(keys, rate float64, linesPerKey int) int {
-	enough := func(lines int) bool { return Rate(float64(lines)*LineBits/keys, linesPerKey) <= rate }
+// blocksFor returns the fewest blocks that keep rate, or maxBlocks+1.
+func blocksFor(keys, rate float64, blocksPerKey int) int {
+	enough := func(blocks int) bool {
+		return blocked.Rate(float64(blocks)*blocked.BlockBits/keys, blocksPerKey) <= rate
+	}
 	high := 1
-	for high <= maxLines && !enough(high) {
+	for high <= maxBlocks && !enough(high) {
 		high *= 2
 	}
 	low := high/2 + 1
-	return low + sort.Search(min(high, maxLines+1)-low, func(i int) bool { return enough(low + i) })
+	return low + sort.Search(min(high, maxBlocks+1)-low, func(i int) bool { return enough(low + i) })
 }
 
 // shapeFromBits returns the shape of at least bits that best serves capacity keys.
@@ -112,9 +116,9 @@ func shapeFromBits(bits, capacity uint64) (shape, error) {
 	if bits == 0 || bits > MaxBits {
 		return shape{}, fmt.Errorf("bloom: the size is %d bits; it must be from 1 to %d", bits, MaxBits)
 	}
-	s := shape{lines: int((bits + LineBits - 1) / LineBits)}
+	s := shape{blocks: int((bits + blocked.BlockBits - 1) / blocked.BlockBits)}
 	// Past this many bits a key, shared hashes pass more keys than the bits do.
 	const usefulBits = 96
-	s.linesPerKey = BestLinesPerKey(min(float64(s.bits())/float64(max(capacity, 1)), usefulBits))
+	s.blocksPerKey = blocked.BestBlocksPerKey(min(float64(s.bits())/float64(max(capacity, 1)), usefulBits))
 	return s, nil
 }

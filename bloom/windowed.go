@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"time"
+
+	"github.com/winnow/winnow/internal/blocked"
 )
 
 const (
@@ -23,7 +25,7 @@ const (
 //
 // It takes any number of readers or one writer. Its zero value is as a [Filter]'s.
 type Windowed struct {
-	generations []Array // oldest first
+	generations []blocked.Array // oldest first
 	step        time.Duration
 	began       time.Time // of the newest generation's step
 	now         func() time.Time
@@ -59,7 +61,7 @@ func NewWindowed(capacity uint64, rate float64, window time.Duration, opts *Wind
 	if err != nil {
 		return nil, err
 	}
-	w := &Windowed{generations: make([]Array, n), step: (window-1)/time.Duration(n-1) + 1, now: opts.Now}
+	w := &Windowed{generations: make([]blocked.Array, n), step: (window-1)/time.Duration(n-1) + 1, now: opts.Now}
 	for i := range w.generations {
 		w.generations[i] = s.makeArray()
 	}
@@ -92,10 +94,10 @@ func (w *Windowed) expired(elapsed time.Duration) int {
 
 // live returns the generations that count now. Readers skip the expired ones
 // and leave clearing them to a writer.
-func (w *Windowed) live() []Array { return w.generations[w.expired(w.elapsed()):] }
+func (w *Windowed) live() []blocked.Array { return w.generations[w.expired(w.elapsed()):] }
 
 // advance brings the generations up to the present, and returns the newest.
-func (w *Windowed) advance() *Array {
+func (w *Windowed) advance() *blocked.Array {
 	mustBeMade(w.generations)
 	if w.elapsed() >= w.step {
 		w.rotate(w.clock())
@@ -108,7 +110,7 @@ func (w *Windowed) rotate(now time.Time) {
 	elapsed := now.Sub(w.began)
 	for range w.expired(elapsed) {
 		oldest := w.generations[0]
-		clear(oldest.Lines)
+		clear(oldest.Blocks)
 		w.generations[copy(w.generations, w.generations[1:])] = oldest
 		// Going by now keeps began true to a wall clock that was set meanwhile.
 		w.began = now.Add(-(elapsed % w.step))
@@ -159,18 +161,18 @@ func (w *Windowed) Estimate() (all Estimate) {
 		return all
 	}
 	for i := range live {
-		generation := live[i].estimate()
+		generation := estimateArray(&live[i])
 		all.Fill = max(all.Fill, generation.Fill)
 		all.Rate = either(all.Rate, generation.Rate)
 	}
 	// The union counts once a key that several generations have.
-	union := estimate(live[0].shape(), func(index int) (line Line) {
+	union := estimate(shapeOf(&live[0]), func(index int) (block blocked.Block) {
 		for i := range live {
-			for word, bits := range &live[i].Lines[index] {
-				line[word] |= bits
+			for word, bits := range &live[i].Blocks[index] {
+				block[word] |= bits
 			}
 		}
-		return line
+		return block
 	})
 	all.Count, all.Rate = union.Count, min(all.Rate, union.Rate)
 	return all
@@ -204,7 +206,7 @@ func (w *Windowed) decode(d *decoder) {
 	d.require(step > 0 && nanoseconds < 1e9, "its times are out of range")
 	generations := d.arrays(minGenerations, maxGenerations)
 	for i := range generations {
-		d.require(generations[i].shape() == generations[0].shape(), "its generations differ in size")
+		d.require(shapeOf(&generations[i]) == shapeOf(&generations[0]), "its generations differ in size")
 	}
 	if d.finish() {
 		w.generations, w.step, w.began = generations, step, time.Unix(seconds, int64(nanoseconds))

@@ -1,7 +1,7 @@
 package compaction
 
 import (
-	"github.com/winnow/winnow/bloom"
+	"github.com/winnow/winnow/internal/blocked"
 	"github.com/winnow/winnow/sstable"
 )
 
@@ -48,5 +48,5 @@ func (b Budget) Bits(keys int64, others []*sstable.Run, flushKeys int64) float64
 	}
 	// Half of the spare bits are left for later, smaller runs, where they buy more.
 	most := b.BitsPerKey + max(spare, 0)/2/float64(keys)
-	return max(min(bloom.ShareBits(sizes, b.BitsPerKey)[0], most), 1)
+	return max(min(blocked.ShareBits(sizes, b.BitsPerKey)[0], most), 1)
 }

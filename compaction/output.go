@@ -6,7 +6,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/winnow/winnow/bloom"
+	"github.com/winnow/winnow/internal/blocked"
 	"github.com/winnow/winnow/kv"
 	"github.com/winnow/winnow/sstable"
 	"github.com/winnow/winnow/vfs"
@@ -80,7 +80,7 @@ func (o *Output) Write(ctx context.Context, cursor kv.Cursor, deleted kv.Ranges)
 
 // MayHold reports whether the filters of any of the runs may hold key.
 func MayHold(runs []*sstable.Run, key []byte, scratch *sstable.Scratch) (bool, error) {
-	hash := bloom.Hash(key)
+	hash := blocked.Hash(key)
 	for _, run := range runs {
 		if table := run.Find(key); table.Entries > 0 && table.Bounds.Contains(key) {
 			if maybe, err := table.MayContain(hash, scratch); maybe || err != nil {

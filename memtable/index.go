@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"sync/atomic"
 
-	"github.com/winnow/winnow/bloom"
+	"github.com/winnow/winnow/internal/blocked"
 	"github.com/winnow/winnow/kv"
 )
 
@@ -16,24 +16,24 @@ const filterBitsPerKey = 10
 // table, for one writer and any number of readers. When it is full it is
 // replaced, never changed, so that readers may go on using it.
 type index struct {
-	filter   bloom.Array
+	filter   blocked.Array
 	slots    []atomic.Uint64 // the hash's low bits, then a ref; linear probing
 	capacity int
 }
 
 func newIndex(capacity int) *index {
 	return &index{
-		filter:   bloom.MakeArray(capacity*filterBitsPerKey/bloom.LineBits, 1),
+		filter:   blocked.MakeArray(capacity*filterBitsPerKey/blocked.BlockBits, 1),
 		slots:    make([]atomic.Uint64, capacity+capacity/2),
 		capacity: capacity,
 	}
 }
 
-func (x *index) home(hash uint64) int { return int(bloom.LineIndex(hash, uint64(len(x.slots)))) }
+func (x *index) home(hash uint64) int { return int(blocked.BlockIndex(hash, uint64(len(x.slots)))) }
 
 func (x *index) prefetch(hash uint64) {
 	kv.Prefetch(&x.slots[x.home(hash)], 1)
-	kv.Prefetch(x.filter.Line(hash), 1)
+	kv.Prefetch(x.filter.Block(hash), 1)
 }
 
 // find returns key's slot, and the ref in it: 0 if the key is new.
@@ -53,5 +53,5 @@ func (x *index) find(records *arena, key []byte, hash uint64) (*atomic.Uint64, r
 // set points a slot that find returned at a record.
 func (x *index) set(slot *atomic.Uint64, hash uint64, at ref) {
 	slot.Store(hash<<refBits | uint64(at))
-	x.filter.Line(hash).Add(hash)
+	x.filter.Block(hash).Add(hash)
 }

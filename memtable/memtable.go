@@ -10,7 +10,7 @@ package memtable
 import (
 	"sync/atomic"
 
-	"github.com/winnow/winnow/bloom"
+	"github.com/winnow/winnow/internal/blocked"
 	"github.com/winnow/winnow/kv"
 )
 
@@ -25,7 +25,7 @@ const (
 
 // A Memtable is a sorted run that is still being written.
 type Memtable struct {
-	filter  bloom.Slot // the index's
+	filter  blocked.Slot // the index's
 	index   atomic.Pointer[index]
 	records arena
 
@@ -54,7 +54,7 @@ func New(keys int) *Memtable {
 }
 
 // Prefetch starts loading what Add will need for key. Any goroutine may call it.
-func (m *Memtable) Prefetch(key []byte) { m.index.Load().prefetch(bloom.Hash(key)) }
+func (m *Memtable) Prefetch(key []byte) { m.index.Load().prefetch(blocked.Hash(key)) }
 
 // Add copies in a Put, Delete or DeleteRange. Readers see it after Publish.
 func (m *Memtable) Add(entry *kv.Entry) {
@@ -66,7 +66,7 @@ func (m *Memtable) Add(entry *kv.Entry) {
 	if m.keys == index.capacity {
 		index = m.grow()
 	}
-	hash := bloom.Hash(entry.Key)
+	hash := blocked.Hash(entry.Key)
 	slot, overwritten := index.find(&m.records, entry.Key, hash)
 	m.last = m.records.append(entry, overwritten)
 	index.set(slot, hash, m.last)
@@ -103,7 +103,7 @@ func (m *Memtable) grow() *index {
 			slot, _ := grown.find(&m.records, next.key, next.hash)
 			grown.set(slot, next.hash, next.at)
 		}
-		next.key, next.hash, next.at = key, bloom.Hash(key), at
+		next.key, next.hash, next.at = key, blocked.Hash(key), at
 		grown.prefetch(next.hash)
 	}
 	m.records.each(0, m.last, func(at ref, entry *kv.Entry) {
@@ -140,7 +140,7 @@ func (m *Memtable) Bytes() int64 { return m.bytes.Load() }
 func (m *Memtable) Keys() int64 { return m.keysShown.Load() }
 
 // Filter returns the filter of the keys added so far.
-func (m *Memtable) Filter() *bloom.Slot { return &m.filter }
+func (m *Memtable) Filter() *blocked.Slot { return &m.filter }
 
 // A Version is a memtable as it was at one Publish. Versions can be compared.
 type Version struct {
@@ -180,7 +180,7 @@ func (v Version) Get(key []byte, hash uint64, entry *kv.Entry) bool {
 
 // WrittenSince reports whether key has been added after this version.
 func (v Version) WrittenSince(key []byte) bool {
-	_, newest := v.table.index.Load().find(&v.table.records, key, bloom.Hash(key))
+	_, newest := v.table.index.Load().find(&v.table.records, key, blocked.Hash(key))
 	return newest > v.mark
 }
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/winnow/winnow/bloom"
+	"github.com/winnow/winnow/internal/blocked"
 	"github.com/winnow/winnow/kv"
 )
 
@@ -76,7 +76,7 @@ func TestEveryVersionMatchesAMap(t *testing.T) {
 			var entry kv.Entry
 			key := awkwardKey(random)
 			want, present := model[string(key)]
-			if found := version.Get(key, bloom.Hash(key), &entry) && entry.Kind == kv.Put; found != present || found && string(entry.Value) != want {
+			if found := version.Get(key, blocked.Hash(key), &entry) && entry.Kind == kv.Put; found != present || found && string(entry.Value) != want {
 				t.Fatalf("Get(%q) = %v, %.20q", key, found, entry.Value)
 			}
 		}
@@ -102,10 +102,10 @@ func TestNothingShowsBeforePublish(t *testing.T) {
 	m.Add(&kv.Entry{Kind: kv.Put, Key: key})
 	m.Add(&kv.Entry{Kind: kv.DeleteRange, Key: []byte("x")})
 	var entry kv.Entry
-	if v := m.Version(); v.Get(key, bloom.Hash(key), &entry) || v.Covers([]byte("y")) {
+	if v := m.Version(); v.Get(key, blocked.Hash(key), &entry) || v.Covers([]byte("y")) {
 		t.Error("an unpublished entry shows")
 	}
-	if v := m.Draft(); !v.Get(key, bloom.Hash(key), &entry) || !v.Covers([]byte("y")) {
+	if v := m.Draft(); !v.Get(key, blocked.Hash(key), &entry) || !v.Covers([]byte("y")) {
 		t.Error("the draft lacks an entry")
 	}
 }

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"slices"
 
-	"github.com/winnow/winnow/bloom"
+	"github.com/winnow/winnow/internal/blocked"
 	"github.com/winnow/winnow/kv"
 )
 
@@ -17,13 +17,13 @@ import (
 type Columns struct {
 	directory directory
 	height    int
-	filters   []*bloom.Slot // column after column
+	filters   []*blocked.Slot // column after column
 }
 
 // NewColumns puts the filters of top, which cover all keys, above those of the
-// runs. It leaves out the runs that would make a column taller than bloom.MaxSlots.
-func NewColumns(top []*bloom.Slot, runs []*Run) Columns {
-	runs = runs[:min(len(runs), bloom.MaxSlots-len(top))]
+// runs. It leaves out the runs that would make a column taller than blocked.MaxSlots.
+func NewColumns(top []*blocked.Slot, runs []*Run) Columns {
+	runs = runs[:min(len(runs), blocked.MaxSlots-len(top))]
 	var bounds kv.Range
 	starts := [][]byte{nil}
 	for i, run := range runs {
@@ -39,7 +39,7 @@ func NewColumns(top []*bloom.Slot, runs []*Run) Columns {
 	starts = slices.CompactFunc(starts, bytes.Equal)
 
 	c := Columns{directory: appendDirectory(nil, bounds, starts[1:]), height: len(top) + len(runs)}
-	c.filters = make([]*bloom.Slot, 0, len(starts)*c.height)
+	c.filters = make([]*blocked.Slot, 0, len(starts)*c.height)
 	places := make([]int, len(runs))
 	for _, start := range starts {
 		c.filters = append(c.filters, top...)
@@ -55,6 +55,6 @@ func NewColumns(top []*bloom.Slot, runs []*Run) Columns {
 
 // Filters returns the filters to probe for key. One that says no rules its run
 // out; after a maybe, [Table.MayContain] has the last word.
-func (c *Columns) Filters(key []byte) []*bloom.Slot {
+func (c *Columns) Filters(key []byte) []*blocked.Slot {
 	return c.filters[c.directory.find(key)*c.height:][:c.height]
 }

@@ -3,15 +3,15 @@ package sstable
 import (
 	"math"
 
-	"github.com/winnow/winnow/bloom"
+	"github.com/winnow/winnow/internal/blocked"
 )
 
 // passAll stands in for a filter that is absent or not in memory, so that a
 // miss needs no branch for those.
-var passAll = func() bloom.Array {
-	array := bloom.MakeArray(1, 1)
-	for word := range array.Lines[0] {
-		array.Lines[0][word] = math.MaxUint64
+var passAll = func() blocked.Array {
+	array := blocked.MakeArray(1, 1)
+	for word := range array.Blocks[0] {
+		array.Blocks[0][word] = math.MaxUint64
 	}
 	return array
 }()
@@ -21,33 +21,33 @@ func (t *Table) MayContain(hash uint64, scratch *Scratch) (bool, error) {
 	if filter := t.filter.Load(); filter != &passAll {
 		return filter.MayContain(hash), nil
 	}
-	for range t.LinesPerKey {
-		line, err := t.FilterLine(int(bloom.LineIndex(hash, uint64(t.FilterLines))), scratch)
-		if err != nil || !line.MayContain(hash) {
+	for range t.FilterBlocksPerKey {
+		block, err := t.FilterBlock(int(blocked.BlockIndex(hash, uint64(t.FilterBlocks))), scratch)
+		if err != nil || !block.MayContain(hash) {
 			return false, err
 		}
-		hash = bloom.NextHash(hash)
+		hash = blocked.NextHash(hash)
 	}
 	return true, nil
 }
 
-// FilterLine returns line i of the filter, reading from the file if it must.
-func (t *Table) FilterLine(i int, scratch *Scratch) (bloom.Line, error) {
+// FilterBlock returns block i of the filter, reading from the file if it must.
+func (t *Table) FilterBlock(i int, scratch *Scratch) (blocked.Block, error) {
 	if filter := t.filter.Load(); filter != &passAll {
-		return filter.Lines[i], nil
+		return filter.Blocks[i], nil
 	}
-	first := i - i%filterPageLines
-	page, err := t.readSection(&scratch.block, t.lineOffset(first), t.lineOffset(first+filterPageLines), "a page of the filter")
-	var line [1]bloom.Line
+	first := i - i%filterPageBlocks
+	page, err := t.readSection(&scratch.block, t.filterPageOffset(first), t.filterPageOffset(first+filterPageBlocks), "a page of the filter")
+	var block [1]blocked.Block
 	if err == nil {
-		bloom.DecodeLines(line[:], page[(i-first)*bloom.LineBytes:])
+		blocked.DecodeBlocks(block[:], page[(i-first)*blocked.BlockBytes:])
 	}
-	return line[0], err
+	return block[0], err
 }
 
-// lineOffset returns where the page that starts with a line is, or the filter's end.
-func (t *Table) lineOffset(line int) int64 {
-	return t.filterOffset + filterFileBytes(min(line, t.FilterLines))
+// filterPageOffset returns where the page that starts with a block is, or the filter's end.
+func (t *Table) filterPageOffset(block int) int64 {
+	return t.filterOffset + filterFileBytes(min(block, t.FilterBlocks))
 }
 
 // DropFilter lets go of the filter's memory.
@@ -55,25 +55,25 @@ func (t *Table) DropFilter() { t.filter.Store(&passAll) }
 
 // LoadFilter brings the filter into memory.
 func (t *Table) LoadFilter() error {
-	if t.filter.Load() != &passAll || t.FilterLines == 0 {
+	if t.filter.Load() != &passAll || t.FilterBlocks == 0 {
 		return nil
 	}
-	const linesPerRead = 128 * filterPageLines
-	filter := bloom.MakeArray(t.FilterLines, t.LinesPerKey)
+	const blocksPerRead = 128 * filterPageBlocks
+	filter := blocked.MakeArray(t.FilterBlocks, t.FilterBlocksPerKey)
 	var buf, pages []byte
-	for first := 0; first < t.FilterLines; first += filterPageLines {
+	for first := 0; first < t.FilterBlocks; first += filterPageBlocks {
 		var err error
 		if len(pages) == 0 {
-			if pages, err = t.read(&buf, t.lineOffset(first), t.lineOffset(first+linesPerRead)); err != nil {
+			if pages, err = t.read(&buf, t.filterPageOffset(first), t.filterPageOffset(first+blocksPerRead)); err != nil {
 				return err
 			}
 		}
 		n := min(len(pages), filterPageBytes)
-		page, err := t.unseal(pages[:n], t.lineOffset(first), "a page of the filter")
+		page, err := t.unseal(pages[:n], t.filterPageOffset(first), "a page of the filter")
 		if err != nil {
 			return err
 		}
-		bloom.DecodeLines(filter.Lines[first:][:len(page)/bloom.LineBytes], page)
+		blocked.DecodeBlocks(filter.Blocks[first:][:len(page)/blocked.BlockBytes], page)
 		pages = pages[n:]
 	}
 	filter.UseHugePages()

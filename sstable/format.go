@@ -10,7 +10,7 @@ import (
 	"encoding/binary"
 	"math"
 
-	"github.com/winnow/winnow/bloom"
+	"github.com/winnow/winnow/internal/blocked"
 	"github.com/winnow/winnow/kv"
 )
 
@@ -23,10 +23,10 @@ const (
 	// maxTableBytes lets offsets be 32 bits.
 	maxTableBytes = math.MaxUint32
 
-	// The filter is checksummed in pages, so that one line can be read from
+	// The filter is checksummed in pages, so that one block can be read from
 	// the file and trusted when there is no memory for the whole.
-	filterPageLines = 16
-	filterPageBytes = filterPageLines*bloom.LineBytes + kv.ChecksumBytes
+	filterPageBlocks = 16
+	filterPageBytes  = filterPageBlocks*blocked.BlockBytes + kv.ChecksumBytes
 )
 
 // Properties say what a table holds.
@@ -45,9 +45,9 @@ type Properties struct {
 	Expiring             int64
 	MinExpiry, MaxExpiry kv.Time
 
-	// FilterLines is 0 in a table without a filter.
-	FilterLines, LinesPerKey int
-	Blocks                   int
+	// FilterBlocks is 0 in a table without a filter.
+	FilterBlocks, FilterBlocksPerKey int
+	Blocks                           int
 }
 
 func (p *Properties) count(entry *kv.Entry) {
@@ -63,17 +63,17 @@ func (p *Properties) count(entry *kv.Entry) {
 }
 
 // FilterBytes returns the size of the filter's bits.
-func (p *Properties) FilterBytes() int64 { return int64(p.FilterLines) * bloom.LineBytes }
+func (p *Properties) FilterBytes() int64 { return int64(p.FilterBlocks) * blocked.BlockBytes }
 
 // PredictedRate returns the share of absent keys within Bounds that cost a block read.
 func (p *Properties) PredictedRate() float64 {
 	switch {
 	case p.Entries == 0:
 		return 0
-	case p.FilterLines == 0:
+	case p.FilterBlocks == 0:
 		return 1
 	}
-	return bloom.Rate(float64(8*p.FilterBytes())/float64(p.Entries), p.LinesPerKey)
+	return blocked.Rate(float64(8*p.FilterBytes())/float64(p.Entries), p.FilterBlocksPerKey)
 }
 
 // meta is the section that the footer points at.
@@ -89,7 +89,7 @@ type meta struct {
 func (m *meta) append(dst []byte) []byte {
 	dst = kv.AppendRange(dst, m.Bounds)
 	dst = kv.AppendNumbers(dst, int64(m.Epoch), m.Entries, m.Tombstones, m.Expiring, int64(m.MinExpiry), int64(m.MaxExpiry),
-		int64(m.FilterLines), int64(m.LinesPerKey), int64(m.Blocks), m.filterOffset, int64(len(m.Deleted)))
+		int64(m.FilterBlocks), int64(m.FilterBlocksPerKey), int64(m.Blocks), m.filterOffset, int64(len(m.Deleted)))
 	for _, r := range m.Deleted {
 		dst = kv.AppendRange(dst, r)
 	}
@@ -107,8 +107,8 @@ func (m *meta) decode(data []byte, offset int64) bool {
 	m.Expiring = f.Number(m.Entries)
 	m.MinExpiry = kv.Time(f.Number(int64(kv.MaxTime)))
 	m.MaxExpiry = kv.Time(f.Number(int64(kv.MaxTime)))
-	m.FilterLines = int(f.Number(offset / bloom.LineBytes))
-	m.LinesPerKey = int(f.Number(bloom.MaxLinesPerKey))
+	m.FilterBlocks = int(f.Number(offset / blocked.BlockBytes))
+	m.FilterBlocksPerKey = int(f.Number(blocked.MaxBlocksPerKey))
 	m.Blocks = int(f.Number(min(m.Entries, math.MaxInt32-partitionBlocks)))
 	m.filterOffset = f.Number(offset)
 	for range f.Count() {
@@ -120,15 +120,15 @@ func (m *meta) decode(data []byte, offset int64) bool {
 	}
 	m.top, m.partitions = f.Bytes(), f.Bytes()
 	n := (m.Blocks + partitionBlocks - 1) / partitionBlocks
-	return f.Done() && !m.Bounds.Empty() && (m.FilterLines == 0) == (m.LinesPerKey == 0) &&
+	return f.Done() && !m.Bounds.Empty() && (m.FilterBlocks == 0) == (m.FilterBlocksPerKey == 0) &&
 		m.top.valid(max(n, 1)) && m.partitions.valid(n+1, offset) &&
-		m.partitions.at(0) == m.filterOffset+filterFileBytes(m.FilterLines) && m.partitions.at(n) == offset
+		m.partitions.at(0) == m.filterOffset+filterFileBytes(m.FilterBlocks) && m.partitions.at(n) == offset
 }
 
-// filterFileBytes returns the size in the file of so many lines, from a page's start.
-func filterFileBytes(lines int) int64 {
-	pages := (lines + filterPageLines - 1) / filterPageLines
-	return int64(lines)*bloom.LineBytes + int64(pages)*kv.ChecksumBytes
+// filterFileBytes returns the size in the file of so many blocks, from a page's start.
+func filterFileBytes(blocks int) int64 {
+	pages := (blocks + filterPageBlocks - 1) / filterPageBlocks
+	return int64(blocks)*blocked.BlockBytes + int64(pages)*kv.ChecksumBytes
 }
 
 // seed starts the checksum of the section at offset in a table.

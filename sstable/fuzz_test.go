@@ -8,7 +8,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/winnow/winnow/bloom"
+	"github.com/winnow/winnow/internal/blocked"
 	"github.com/winnow/winnow/kv"
 	"github.com/winnow/winnow/vfs"
 )
@@ -57,8 +57,8 @@ func withChecksums(data []byte) []byte {
 	if offset := offsets(data[footer+8:]).at(0); !t.decode(seal(offset, footer), offset) {
 		return data
 	}
-	for line := 0; line < t.FilterLines; line += filterPageLines {
-		seal(t.lineOffset(line), t.lineOffset(line+filterPageLines))
+	for block := 0; block < t.FilterBlocks; block += filterPageBlocks {
+		seal(t.filterPageOffset(block), t.filterPageOffset(block+filterPageBlocks))
 	}
 	for i := 0; i*partitionBlocks < t.Blocks; i++ {
 		sections := t.splitPartition(i, seal(t.partitions.at(i), t.partitions.at(i+1))).sections
@@ -157,7 +157,7 @@ func lookUp(t *testing.T, table *Table, entries []kv.Entry) (found []kv.Entry) {
 			continue
 		}
 		entry := kv.Entry{Key: wanted.Key}
-		ok, err := table.MayContain(bloom.Hash(entry.Key), &scratch)
+		ok, err := table.MayContain(blocked.Hash(entry.Key), &scratch)
 		if ok {
 			ok, err = table.Get(entry.Key, true, &scratch, &entry)
 		}
@@ -174,17 +174,17 @@ func FuzzFilter(f *testing.F) {
 	const keys = 5
 	plain := sampleTable(f, keys, 0, nil)
 	f.Add([]byte{0xff}, uint16(1), uint8(1), uint16(0))
-	f.Add([]byte{0xff, 0xff, 0xfe}, uint16(2*filterPageLines+1), uint8(2), uint16(0))
-	f.Add([]byte{0xff}, uint16(filterPageLines+1), uint8(3), uint16(filterPageBytes))
+	f.Add([]byte{0xff, 0xff, 0xfe}, uint16(2*filterPageBlocks+1), uint8(2), uint16(0))
+	f.Add([]byte{0xff}, uint16(filterPageBlocks+1), uint8(3), uint16(filterPageBytes))
 	f.Add([]byte{0}, uint16(0), uint8(200), uint16(0))
-	f.Fuzz(func(t *testing.T, bits []byte, lines uint16, linesPerKey uint8, flipAt uint16) {
+	f.Fuzz(func(t *testing.T, bits []byte, blocks uint16, blocksPerKey uint8, flipAt uint16) {
 		table, err := Open(diskWith(t, plain), "table")
 		if err != nil {
 			t.Fatal(err)
 		}
 		m := table.meta
-		m.FilterLines, m.LinesPerKey = int(lines%(200*filterPageLines)), int(linesPerKey)
-		block := make([]byte, filterFileBytes(m.FilterLines))
+		m.FilterBlocks, m.FilterBlocksPerKey = int(blocks%(200*filterPageBlocks)), int(blocksPerKey)
+		block := make([]byte, filterFileBytes(m.FilterBlocks))
 		for filled := copy(block, bits); 0 < filled && filled < len(block); {
 			filled += copy(block[filled:], block[:filled])
 		}
@@ -202,7 +202,7 @@ func FuzzFilter(f *testing.F) {
 		}
 		holdsAll, answers := true, map[uint64]bool{}
 		for i := range 4 * keys {
-			hash := bloom.Hash(sampleKey(i))
+			hash := blocked.Hash(sampleKey(i))
 			maybe, err := table.MayContain(hash, new(Scratch))
 			if sound(t, err) {
 				answers[hash] = maybe

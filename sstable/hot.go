@@ -6,7 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/winnow/winnow/bloom"
+	"github.com/winnow/winnow/internal/blocked"
 	"github.com/winnow/winnow/kv"
 )
 
@@ -45,7 +45,7 @@ type HotKey struct{ table, hash uint64 }
 // Recur notes that a key with this hash is being looked up, and reports whether
 // that happened lately too.
 func (t *Table) Recur(hash uint64) (HotKey, bool) {
-	k := HotKey{t.identity, bloom.NextHash(hash + t.identity)}
+	k := HotKey{t.identity, blocked.NextHash(hash + t.identity)}
 	word, mark := &hot.recent[k.hash>>16%uint64(len(hot.recent))], uint16(k.hash>>32)|1
 	marks := word.Load()
 	if uint16(marks) == mark || uint16(marks>>16) == mark || uint16(marks>>32) == mark || uint16(marks>>48) == mark {

@@ -27,7 +27,7 @@ type Section struct {
 	Index       int // of its block, page or partition
 	Offset, End int64
 	Checksum    uint32
-	// Items counts a page's lines or a partition's blocks. For values it is
+	// Items counts a page's filter blocks or a partition's data blocks. For values it is
 	// their bytes before compression, and for the stamp it is the version.
 	Items      int
 	Compressed bool
@@ -52,9 +52,9 @@ func (t *Table) Layout() iter.Seq[Section] {
 				return
 			}
 		}
-		for line := 0; line < t.FilterLines; line += filterPageLines {
-			lines := min(t.FilterLines-line, filterPageLines)
-			if !emit(FilterPage, line/filterPageLines, t.lineOffset(line), t.lineOffset(line+lines), lines) {
+		for block := 0; block < t.FilterBlocks; block += filterPageBlocks {
+			blocks := min(t.FilterBlocks-block, filterPageBlocks)
+			if !emit(FilterPage, block/filterPageBlocks, t.filterPageOffset(block), t.filterPageOffset(block+blocks), blocks) {
 				return
 			}
 		}

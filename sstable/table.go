@@ -9,14 +9,14 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/winnow/winnow/bloom"
+	"github.com/winnow/winnow/internal/blocked"
 	"github.com/winnow/winnow/kv"
 	"github.com/winnow/winnow/vfs"
 )
 
 // A Table is an open table. It is safe for concurrent use, Close included.
 type Table struct {
-	filter bloom.Slot // passAll unless the filter is in memory
+	filter blocked.Slot // passAll unless the filter is in memory
 	meta
 
 	Name   string

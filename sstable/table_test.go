@@ -8,7 +8,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/winnow/winnow/bloom"
+	"github.com/winnow/winnow/internal/blocked"
 	"github.com/winnow/winnow/kv"
 	"github.com/winnow/winnow/vfs"
 )
@@ -77,10 +77,10 @@ func TestARunGivesBackWhatWasWritten(t *testing.T) {
 		}
 		for _, want := range entries {
 			var got kv.Entry
-			table, hash := run.Find(want.Key), bloom.Hash(want.Key)
+			table, hash := run.Find(want.Key), blocked.Hash(want.Key)
 			maybe, _ := table.MayContain(hash, &scratch)
 			found, err := table.Get(want.Key, true, &scratch, &got)
-			if !maybe || bloom.ProbeSlots(columns.Filters(want.Key), hash) != 1 || !found || !sameEntry(&got, got.Value, want) {
+			if !maybe || blocked.ProbeSlots(columns.Filters(want.Key), hash) != 1 || !found || !sameEntry(&got, got.Value, want) {
 				t.Fatalf("%q: maybe %v, found %v, %v", want.Key, maybe, found, err)
 			}
 		}

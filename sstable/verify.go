@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"context"
 
-	"github.com/winnow/winnow/bloom"
+	"github.com/winnow/winnow/internal/blocked"
 	"github.com/winnow/winnow/kv"
 )
 
@@ -37,7 +37,7 @@ func (t *Table) Verify(ctx context.Context) error {
 			return t.corrupt(cursor.extent.Keys, "keys are out of order")
 		case block != cursor.block || !t.Bounds.Contains(entry.Key):
 			return t.corrupt(cursor.extent.Keys, "the index does not lead to a key")
-		case !t.filter.Load().MayContain(bloom.Hash(entry.Key)):
+		case !t.filter.Load().MayContain(blocked.Hash(entry.Key)):
 			return t.corrupt(t.filterOffset, "the filter lacks a key")
 		}
 		last = append(last[:0], entry.Key...)

@@ -7,7 +7,7 @@ import (
 	"io"
 	"math"
 
-	"github.com/winnow/winnow/bloom"
+	"github.com/winnow/winnow/internal/blocked"
 	"github.com/winnow/winnow/kv"
 )
 
@@ -85,7 +85,7 @@ func (w *Writer) Add(entry *kv.Entry, value []byte) {
 	}
 	w.block.add(entry, shared, value)
 	if w.options.BitsPerKey > 0 {
-		w.hashes = append(w.hashes, bloom.Hash(key))
+		w.hashes = append(w.hashes, blocked.Hash(key))
 	}
 	m.count(entry)
 }
@@ -152,13 +152,13 @@ func (w *Writer) writeFilter() {
 	if bits == 0 {
 		return
 	}
-	filter := bloom.MakeArray(int(math.Ceil(float64(len(w.hashes))*bits/bloom.LineBits)), bloom.BestLinesPerKey(bits))
+	filter := blocked.MakeArray(int(math.Ceil(float64(len(w.hashes))*bits/blocked.BlockBits)), blocked.BestBlocksPerKey(bits))
 	filter.AddMany(w.hashes)
-	w.meta.FilterLines, w.meta.LinesPerKey = len(filter.Lines), filter.LinesPerKey
-	for lines := filter.Lines; len(lines) > 0; {
-		n := min(len(lines), filterPageLines)
-		w.section(bloom.AppendLines(w.pending, lines[:n]))
-		lines = lines[n:]
+	w.meta.FilterBlocks, w.meta.FilterBlocksPerKey = len(filter.Blocks), filter.BlocksPerKey
+	for blocks := filter.Blocks; len(blocks) > 0; {
+		n := min(len(blocks), filterPageBlocks)
+		w.section(blocked.AppendBlocks(w.pending, blocks[:n]))
+		blocks = blocks[n:]
 	}
 }
 

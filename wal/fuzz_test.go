@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/winnow/winnow/bloom"
+	"github.com/winnow/winnow/internal/blocked"
 	"github.com/winnow/winnow/kv"
 	"github.com/winnow/winnow/memtable"
 	"github.com/winnow/winnow/vfs"
@@ -92,7 +92,7 @@ func checkUsable(t *testing.T, table *memtable.Memtable) {
 	var least []byte
 	cursor := version.Source(new(memtable.Cursor)).Cursor
 	for entry := cursor.Seek(nil, kv.Forward); entry != nil; entry = cursor.Step() {
-		if bytes.Compare(entry.Key, least) < 0 || !version.Get(entry.Key, bloom.Hash(entry.Key), new(kv.Entry)) {
+		if bytes.Compare(entry.Key, least) < 0 || !version.Get(entry.Key, blocked.Hash(entry.Key), new(kv.Entry)) {
 			t.Fatalf("%q is out of order, or cannot be found", entry.Key)
 		}
 		least = kv.Successor(entry.Key)

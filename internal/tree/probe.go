@@ -3,7 +3,7 @@ package tree
 import (
 	"errors"
 
-	"github.com/winnow/winnow/bloom"
+	"github.com/winnow/winnow/internal/blocked"
 	"github.com/winnow/winnow/kv"
 )
 
@@ -16,7 +16,7 @@ func (t *Tree) Get(dst, key []byte, wantValue bool) (_ []byte, found bool, err e
 	if view == nil {
 		return dst, false, kv.ErrClosed
 	}
-	hash := bloom.Hash(key)
+	hash := blocked.Hash(key)
 	maybe := view.probe(view.columns.Filters(key), hash)
 	if maybe == 0 {
 		t.Counters.stripe().rejects.Add(uint64(len(view.Runs)))
@@ -26,8 +26,8 @@ func (t *Tree) Get(dst, key []byte, wantValue bool) (_ []byte, found bool, err e
 }
 
 // probe returns a bit for each run that may hold the key, memtables first.
-func (v *View) probe(filters []*bloom.Slot, hash uint64) uint64 {
-	return bloom.ProbeSlots(filters, hash) | v.unprobed
+func (v *View) probe(filters []*blocked.Slot, hash uint64) uint64 {
+	return blocked.ProbeSlots(filters, hash) | v.unprobed
 }
 
 // settle searches a view that is not pinned, and whose time is not yet read.
@@ -51,7 +51,7 @@ func (m *Moment) Get(dst, key []byte, wantValue bool) (_ []byte, found bool, err
 	if m.Closed() {
 		return dst, false, kv.ErrClosed
 	}
-	hash := bloom.Hash(key)
+	hash := blocked.Hash(key)
 	s := search{hash: hash, maybe: m.probe(m.columns.Filters(key), hash), wantValue: wantValue}
 	return s.run(m, dst, key)
 }
@@ -67,13 +67,13 @@ func (m *Moment) GetMany(keys [][]byte, found []bool, values [][]byte) error {
 	}
 	clear(found)
 	var hashes [prefetchKeys]uint64
-	var filters [prefetchKeys][]*bloom.Slot
+	var filters [prefetchKeys][]*blocked.Slot
 	misses := 0
 	for first := 0; first < len(keys); first += prefetchKeys {
 		group := keys[first:min(first+prefetchKeys, len(keys))]
 		for i, key := range group {
-			hashes[i], filters[i] = bloom.Hash(key), m.columns.Filters(key)
-			bloom.PrefetchSlots(filters[i], hashes[i])
+			hashes[i], filters[i] = blocked.Hash(key), m.columns.Filters(key)
+			blocked.PrefetchSlots(filters[i], hashes[i])
 		}
 		for i, key := range group {
 			maybe := m.probe(filters[i], hashes[i])

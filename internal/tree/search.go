@@ -78,7 +78,7 @@ func (s *search) decide(m *Moment, key []byte) (outcome Outcome, err error) {
 // askMemtable probes the filter afresh: the version may be newer than the first probe.
 func (s *search) askMemtable(m *Moment, i int, key []byte) Outcome {
 	version, outcome := m.Version(i), Rejected
-	if m.Memtables[i].Filter().Load().Line(s.hash).MayContain(s.hash) {
+	if m.Memtables[i].Filter().Load().Block(s.hash).MayContain(s.hash) {
 		if outcome = FalsePositive; version.Get(key, s.hash, &s.entry) {
 			return s.judge(m)
 		}
@@ -120,7 +120,7 @@ func (s *search) askTable(m *Moment, table *sstable.Table, key []byte) (Outcome,
 			hot.Keep(key, s.entry)
 		}
 		return s.judge(m), nil
-	case table.FilterLines == 0:
+	case table.FilterBlocks == 0:
 		return Absent, nil
 	}
 	counters.falsePositives.Add(1)

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/winnow/winnow/bloom"
+	"github.com/winnow/winnow/internal/blocked"
 	"github.com/winnow/winnow/sstable"
 )
 
@@ -76,7 +76,7 @@ type BlockRead struct {
 
 // Explain runs the search of a lookup, leaving every filter for it to ask.
 func (m *Moment) Explain(key []byte) (_ *Trace, err error) {
-	trace := &Trace{Key: bytes.Clone(key), Hash: bloom.Hash(key)}
+	trace := &Trace{Key: bytes.Clone(key), Hash: blocked.Hash(key)}
 	s := search{hash: trace.Hash, maybe: math.MaxUint64, wantValue: true, trace: trace}
 	if _, trace.Found, err = s.run(m, nil, key); err != nil {
 		return nil, err
@@ -84,9 +84,9 @@ func (m *Moment) Explain(key []byte) (_ *Trace, err error) {
 	return trace, nil
 }
 
-func (t *Trace) addMemtable(i int, filter *bloom.Array, outcome Outcome) {
+func (t *Trace) addMemtable(i int, filter *blocked.Array, outcome Outcome) {
 	step := Step{Run: [...]string{"memtable", "frozen memtable"}[i], Level: -1, Outcome: outcome}
-	step.Filter, _ = probeFilter(t.Hash, len(filter.Lines), 1, func(i int) (bloom.Line, error) { return filter.Lines[i].Load(), nil })
+	step.Filter, _ = probeFilter(t.Hash, len(filter.Blocks), 1, func(i int) (blocked.Block, error) { return filter.Blocks[i].Load(), nil })
 	t.Steps = append(t.Steps, step)
 }
 
@@ -100,8 +100,8 @@ func (t *Trace) addTable(level int, table *sstable.Table, outcome Outcome, scrat
 	if table.Bounds.Contains(t.Key) {
 		step.Table = filepath.Base(table.Name)
 		if table.Entries > 0 {
-			step.Filter, err = probeFilter(t.Hash, table.FilterLines, table.LinesPerKey,
-				func(i int) (bloom.Line, error) { return table.FilterLine(i, scratch) })
+			step.Filter, err = probeFilter(t.Hash, table.FilterBlocks, table.FilterBlocksPerKey,
+				func(i int) (blocked.Block, error) { return table.FilterBlock(i, scratch) })
 		}
 	}
 	t.Steps, t.block = append(t.Steps, step), nil
@@ -109,20 +109,20 @@ func (t *Trace) addTable(level int, table *sstable.Table, outcome Outcome, scrat
 }
 
 // probeFilter shows the line that rejects hash, or else the last that it tests.
-func probeFilter(hash uint64, lines, linesPerKey int, load func(i int) (bloom.Line, error)) (probe *FilterProbe, _ error) {
+func probeFilter(hash uint64, lines, linesPerKey int, load func(i int) (blocked.Block, error)) (probe *FilterProbe, _ error) {
 	for range linesPerKey {
-		probe = &FilterProbe{Line: int(bloom.LineIndex(hash, uint64(lines))), Lines: lines}
+		probe = &FilterProbe{Line: int(blocked.BlockIndex(hash, uint64(lines))), Lines: lines}
 		line, err := load(probe.Line)
 		if err != nil {
 			return nil, err
 		}
-		for word, bit := range bloom.Positions(hash) {
+		for word, bit := range blocked.Positions(hash) {
 			probe.Bits[word], probe.Set[word] = int(bit), line[word]>>bit&1 == 1
 		}
 		if !line.MayContain(hash) {
 			break
 		}
-		hash = bloom.NextHash(hash)
+		hash = blocked.NextHash(hash)
 	}
 	return probe, nil
 }

@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/winnow/winnow/bloom"
+	"github.com/winnow/winnow/internal/blocked"
 	"github.com/winnow/winnow/kv"
 	"github.com/winnow/winnow/memtable"
 	"github.com/winnow/winnow/sstable"
@@ -76,13 +76,13 @@ func (t *Tree) Update(change func(*Shape)) {
 }
 
 func (t *Tree) publish(shape Shape, generation uint64) {
-	var filters []*bloom.Slot
+	var filters []*blocked.Slot
 	for _, memtable := range shape.Memtables {
 		filters = append(filters, memtable.Filter())
 	}
 	view := t.newView(shape)
 	view.Generation, view.columns = generation, sstable.NewColumns(filters, shape.Runs)
-	if len(filters)+len(shape.Runs) > bloom.MaxSlots {
+	if len(filters)+len(shape.Runs) > blocked.MaxSlots {
 		view.unprobed = 1
 	}
 	t.current.Store(view)

@@ -3,8 +3,8 @@ package upkeep
 import (
 	"slices"
 
-	"github.com/winnow/winnow/bloom"
 	"github.com/winnow/winnow/compaction"
+	"github.com/winnow/winnow/internal/blocked"
 	"github.com/winnow/winnow/internal/tree"
 	"github.com/winnow/winnow/kv"
 	"github.com/winnow/winnow/sstable"
@@ -111,7 +111,7 @@ func allLive(run *sstable.Run) bool {
 // hiderOf returns the oldest run that hides an entry of run i, since the merge
 // that reaches no further is the cheapest.
 func (s *survey) hiderOf(m *tree.Moment, i int, sample *kv.Entry) (int, error) {
-	key, hash := sample.Key, bloom.Hash(sample.Key)
+	key, hash := sample.Key, blocked.Hash(sample.Key)
 	if sample.Kind == kv.Delete {
 		if needed, err := compaction.MayHold(m.Runs[i+1:], key, &s.scratch); err != nil || !needed {
 			return itsOwnKind, err

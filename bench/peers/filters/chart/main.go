@@ -18,6 +18,7 @@ import (
 	"gonum.org/v1/plot/vg/draw"
 
 	"github.com/winnow/winnow/bloom"
+	"github.com/winnow/winnow/internal/blocked"
 )
 
 const (
@@ -58,7 +59,7 @@ func chart() (*plot.Plot, error) {
 		return nil, err
 	}
 	measured.GlyphStyle = draw.GlyphStyle{Shape: draw.CircleGlyph{}, Radius: 3, Color: color.RGBA{R: 0xd5, G: 0x5e, A: 0xff}}
-	predicted := plotter.NewFunction(func(bits float64) float64 { return bloom.Rate(bits, bloom.BestLinesPerKey(bits)) })
+	predicted := plotter.NewFunction(func(bits float64) float64 { return blocked.Rate(bits, blocked.BestBlocksPerKey(bits)) })
 	predicted.Samples, predicted.Width, predicted.Color = 280, 1.5, color.RGBA{G: 0x72, B: 0xb2, A: 0xff}
 	textbook := plotter.NewFunction(func(bits float64) float64 { return math.Exp(-bits * math.Ln2 * math.Ln2) })
 	textbook.Dashes, textbook.Color = []vg.Length{4, 3}, color.Gray{Y: 0x60}

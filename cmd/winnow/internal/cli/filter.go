@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/winnow/winnow/bloom"
 	"github.com/winnow/winnow/cmd/winnow/internal/records"
+	"github.com/winnow/winnow/internal/blocked"
 )
 
 // filterDrawing is a filter small enough to look at.
@@ -44,10 +44,10 @@ on 100,000 other keys. It stores nothing.` + formatsHelp,
 			return err
 		}
 		var d filterDrawing
-		filter := bloom.MakeArray(*lines, 1)
+		filter := blocked.MakeArray(*lines, 1)
 		err := in.each(cmd, cmd.ErrOrStderr(), func(b *records.Batch) error {
 			for _, key := range b.Keys {
-				filter.Add(bloom.Hash(key))
+				filter.Add(blocked.Hash(key))
 			}
 			d.Keys += int64(len(b.Keys))
 			return nil
@@ -61,9 +61,9 @@ on 100,000 other keys. It stores nothing.` + formatsHelp,
 	return cmd
 }
 
-func (d *filterDrawing) draw(filter *bloom.Array) {
+func (d *filterDrawing) draw(filter *blocked.Array) {
 	marks := strings.NewReplacer("0", ".", "1", "#")
-	for _, line := range filter.Lines {
+	for _, line := range filter.Blocks {
 		var words []string
 		passing := 1.0
 		for _, word := range line {
@@ -72,12 +72,12 @@ func (d *filterDrawing) draw(filter *bloom.Array) {
 			passing *= float64(bits.OnesCount64(word)) / 64
 		}
 		d.Lines = append(d.Lines, words)
-		d.Predicted += passing / float64(len(filter.Lines))
+		d.Predicted += passing / float64(len(filter.Blocks))
 	}
 	const trials = 100_000
 	passed := 0
 	for i := range trials {
-		if filter.MayContain(bloom.Hash([]byte("\n" + strconv.Itoa(i)))) { // no line of input holds a newline
+		if filter.MayContain(blocked.Hash([]byte("\n" + strconv.Itoa(i)))) { // no line of input holds a newline
 			passed++
 		}
 	}
@@ -95,6 +95,6 @@ func (d *filterDrawing) String() string {
 		}
 	}
 	fmt.Fprintf(&text, "%s, %d of %d bits set; false positives: %s predicted, %s measured",
-		count(d.Keys, "key"), d.BitsSet, len(d.Lines)*bloom.LineBits, percent(d.Predicted), percent(d.Measured))
+		count(d.Keys, "key"), d.BitsSet, len(d.Lines)*blocked.BlockBits, percent(d.Predicted), percent(d.Measured))
 	return text.String()
 }

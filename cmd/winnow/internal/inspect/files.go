@@ -54,7 +54,7 @@ func (p *printer) section(t *sstable.Table, s sstable.Section) (note string, det
 		}
 		return fmt.Sprintf("block %d, %d bytes %s", s.Index, s.Items, codec), nil
 	case sstable.FilterPage:
-		return fmt.Sprintf("%d of the filter's %d lines", s.Items, t.FilterLines), nil
+		return fmt.Sprintf("%d of the filter's %d lines", s.Items, t.FilterBlocks), nil
 	case sstable.IndexPartition:
 		return fmt.Sprintf("finds %d of the %d blocks", s.Items, t.Blocks), nil
 	case sstable.PropertiesSection:

@@ -9,7 +9,7 @@ import (
 	"sort"
 
 	"github.com/winnow/winnow"
-	"github.com/winnow/winnow/bloom"
+	"github.com/winnow/winnow/internal/blocked"
 	"github.com/winnow/winnow/internal/catalog"
 	"github.com/winnow/winnow/internal/manifest"
 	"github.com/winnow/winnow/kv"
@@ -79,7 +79,7 @@ func (s *survey) readTables(files manifest.Dir, m *manifest.Manifest) error {
 			t := &table{
 				Name: filepath.Base(file.Name), First: label(file.Bounds.Start), End: label(file.Bounds.End),
 				Bytes: file.Size, Entries: file.Entries, Tombstones: file.Tombstones, Ranges: len(file.Deleted),
-				Predicted: file.PredictedRate(), BlockCount: file.Blocks, LineCount: file.FilterLines, file: file,
+				Predicted: file.PredictedRate(), BlockCount: file.Blocks, LineCount: file.FilterBlocks, file: file,
 			}
 			s.tables[t.Name], s.Levels[i].Tables = t, append(s.Levels[i].Tables, t)
 			if err := s.readBlocks(t); err != nil {
@@ -100,8 +100,8 @@ func (s *survey) share(budget, most int) int {
 }
 
 func (s *survey) appendLine(dst []byte, t *table, i int) ([]byte, error) {
-	line, err := t.file.FilterLine(i, &s.scratch)
-	return bloom.AppendLines(dst, []bloom.Line{line}), err
+	line, err := t.file.FilterBlock(i, &s.scratch)
+	return blocked.AppendBlocks(dst, []blocked.Block{line}), err
 }
 
 func (s *survey) readBlocks(t *table) error {

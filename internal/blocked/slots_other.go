@@ -1,6 +1,6 @@
 //go:build !amd64 || purego
 
-package bloom
+package blocked
 
 import "sync/atomic"
 
@@ -9,6 +9,6 @@ func probeSlots(slots []*Slot, hash uint64) uint64 { return probeSlotsPortable(s
 // prefetchSlots stands in for a prefetch with loads that nothing waits for.
 func prefetchSlots(slots []*Slot, hash uint64) {
 	for _, slot := range slots {
-		atomic.LoadUint64(&slot.Load().Line(hash)[0])
+		atomic.LoadUint64(&slot.Load().Block(hash)[0])
 	}
 }

@@ -1,4 +1,4 @@
-package bloom
+package blocked
 
 import "sync/atomic"
 
@@ -8,18 +8,18 @@ type Slot = atomic.Pointer[Array]
 // MaxSlots is the most slots that one call of [ProbeSlots] takes.
 const MaxSlots = 64
 
-// ProbeSlots tests one hash against its first line in each of several filters,
+// ProbeSlots tests one hash against its first block in each of several filters,
 // and sets bit i of the result if slots[i] may contain it. No test waits for
-// another, so all the lines come from memory at once.
+// another, so all the blocks come from memory at once.
 func ProbeSlots(slots []*Slot, hash uint64) uint64 { return probeSlots(slots, hash) }
 
-// PrefetchSlots starts loading the lines that [ProbeSlots] will test.
+// PrefetchSlots starts loading the blocks that [ProbeSlots] will test.
 func PrefetchSlots(slots []*Slot, hash uint64) { prefetchSlots(slots, hash) }
 
 func probeSlotsPortable(slots []*Slot, hash uint64) (maybe uint64) {
 	prefetchSlots(slots, hash) // the tests below are too long for the processor to see past
 	for i, slot := range slots {
-		maybe |= matchLine(slot.Load().Line(hash), pattern(hash)) << (i & 63)
+		maybe |= matchBlock(slot.Load().Block(hash), pattern(hash)) << (i & 63)
 	}
 	return maybe
 }

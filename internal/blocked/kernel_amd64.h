@@ -1,4 +1,4 @@
-// MASKS turns the pattern at src into a line with one bit in each word:
+// MASKS turns the pattern at src into a block with one bit in each word:
 // words 0 to 3 in Y0 and words 4 to 7 in Y1.
 #define MASKS(src) \
 	MOVQ         src, AX;                 \
@@ -13,7 +13,7 @@
 	VPSLLVQ      Y0, Y2, Y0;              \
 	VPSLLVQ      Y1, Y2, Y1
 
-// MATCH sets the zero flag if the line at DI has every bit of the masks.
+// MATCH sets the zero flag if the block at DI has every bit of the masks.
 #define MATCH \
 	VMOVDQU (DI), Y2;   \
 	VMOVDQU 32(DI), Y3; \
@@ -22,7 +22,7 @@
 	VPOR    Y2, Y3, Y2; \
 	VPTEST  Y2, Y2
 
-// SET turns on the masks' bits in the line at DI.
+// SET turns on the masks' bits in the block at DI.
 #define SET \
 	VPOR    (DI), Y0, Y0;   \
 	VPOR    32(DI), Y1, Y1; \

@@ -1,4 +1,4 @@
-package bloom
+package blocked
 
 import (
 	"math/rand/v2"
@@ -10,7 +10,7 @@ func TestSlotKernelsMatchTheirPortableTwins(t *testing.T) {
 	slots := make([]*Slot, MaxSlots)
 	for i := range slots {
 		array := MakeArray(1+i%7, 1)
-		for range 5 * i * len(array.Lines) { // from empty to nearly full
+		for range 5 * i * len(array.Blocks) { // from empty to nearly full
 			array.Add(random.Uint64())
 		}
 		slots[i] = new(Slot)

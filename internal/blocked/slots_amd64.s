@@ -4,14 +4,14 @@
 #include "textflag.h"
 #include "kernel_amd64.h"
 
-// SLOT_LINE points DI at the line for the hash in R8, in slot CX of those at SI.
-#define SLOT_LINE \
+// SLOT_BLOCK points DI at the block for the hash in R8, in slot CX of those at SI.
+#define SLOT_BLOCK \
 	MOVQ (SI)(CX*8), DI;      \
 	MOVQ (DI), DI;            \
 	MOVQ R8, AX;              \
-	MULQ (Array_Lines+8)(DI); \
+	MULQ (Array_Blocks+8)(DI); \
 	SHLQ $6, DX;              \
-	MOVQ Array_Lines(DI), DI; \
+	MOVQ Array_Blocks(DI), DI; \
 	ADDQ DX, DI
 
 // func probeSlots(slots []*Slot, hash uint64) uint64
@@ -29,7 +29,7 @@ TEXT ·probeSlots(SB), NOSPLIT, $0-40
 	JMP   next
 
 loop:
-	SLOT_LINE
+	SLOT_BLOCK
 	MATCH
 	SETEQ BL
 	LEAQ  (BX)(R9*2), R9
@@ -52,7 +52,7 @@ TEXT ·prefetchSlots(SB), NOSPLIT, $0-32
 	JMP  next
 
 loop:
-	SLOT_LINE
+	SLOT_BLOCK
 	PREFETCHT0 (DI)
 
 next:

@@ -1,4 +1,4 @@
-package bloom
+package blocked
 
 import (
 	"math"
@@ -10,12 +10,12 @@ import (
 
 func TestKernelsMatchTheirPortableTwins(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	fast, portable := make([]Line, 64), make([]Line, 64)
+	fast, portable := make([]Block, 64), make([]Block, 64)
 	for i := range fast {
 		for range 5 * i { // from empty to nearly full
 			pattern := random.Uint64()
-			addLine(&fast[i], pattern)
-			addLinePortable(&portable[i], pattern)
+			addBlock(&fast[i], pattern)
+			addBlockPortable(&portable[i], pattern)
 		}
 	}
 	if !slices.Equal(fast, portable) {
@@ -24,29 +24,29 @@ func TestKernelsMatchTheirPortableTwins(t *testing.T) {
 	for range 10_000 {
 		pattern := random.Uint64()
 		for i := range fast {
-			if want := probeLinePortable(&fast[i], pattern); probeLine(&fast[i], pattern) != want {
-				t.Fatalf("probeLine(%#x) of line %d is not %v", pattern, i, want)
+			if want := probeBlockPortable(&fast[i], pattern); probeBlock(&fast[i], pattern) != want {
+				t.Fatalf("probeBlock(%#x) of block %d is not %v", pattern, i, want)
 			}
 		}
 	}
 }
 
 func TestPositionsAreTheBitsThatAddSets(t *testing.T) {
-	var line, want Line
+	var block, want Block
 	hash := Hash([]byte("key"))
-	line.Add(hash)
+	block.Add(hash)
 	for word, bit := range Positions(hash) {
 		want[word] = 1 << bit
 	}
-	if line != want {
-		t.Fatalf("Add set %x, want %x", line, want)
+	if block != want {
+		t.Fatalf("Add set %x, want %x", block, want)
 	}
 }
 
-func TestLinesAreAlignedToCacheLines(t *testing.T) {
+func TestBlocksAreAlignedToCacheLines(t *testing.T) {
 	for n := 1; n < 1200; n++ {
-		if address := reflect.ValueOf(MakeArray(n, 1).Lines).Pointer(); address%LineBytes != 0 {
-			t.Fatalf("%d lines start at %#x", n, address)
+		if address := reflect.ValueOf(MakeArray(n, 1).Blocks).Pointer(); address%BlockBytes != 0 {
+			t.Fatalf("%d blocks start at %#x", n, address)
 		}
 	}
 }
@@ -54,11 +54,11 @@ func TestLinesAreAlignedToCacheLines(t *testing.T) {
 func TestRatePredictsAnArray(t *testing.T) {
 	const keys, probes = 200_000, 1_000_000
 	for _, c := range []struct {
-		bits  float64
-		lines int
+		bits   float64
+		blocks int
 	}{{6, 1}, {12, 1}, {16, 1}, {14, 2}} {
 		random := rand.New(rand.NewPCG(3, 4))
-		array := MakeArray(int(keys*c.bits/LineBits), c.lines)
+		array := MakeArray(int(keys*c.bits/BlockBits), c.blocks)
 		hashes := make([]uint64, keys)
 		for i := range hashes {
 			hashes[i] = random.Uint64()
@@ -73,7 +73,7 @@ func TestRatePredictsAnArray(t *testing.T) {
 				passed++
 			}
 		}
-		if want := probes * Rate(c.bits, c.lines); math.Abs(float64(passed)/want-1) > 0.1 {
+		if want := probes * Rate(c.bits, c.blocks); math.Abs(float64(passed)/want-1) > 0.1 {
 			t.Errorf("%+v: %d false positives, predicted %.0f", c, passed, want)
 		}
 	}
@@ -87,7 +87,7 @@ func TestShareBitsKeepsTheBudgetAndBeatsEqualBits(t *testing.T) {
 		wasted += Rate(share, 1)
 	}
 	if average := bits / 40e6; average > 12.001 || average < 11.9 {
-		t.Errorf("%.3f bits a key on average, want 12", average)
+		t.Errorf("%.3f bits per key on average, want 12", average)
 	}
 	if equal := 5 * Rate(12, 1); wasted > equal/2 {
 		t.Errorf("%.4f reads a miss, against %.4f with equal bits", wasted, equal)

@@ -1,6 +1,6 @@
 //go:build !purego
 
-package bloom
+package blocked
 
 //go:noescape
 func probeSlots(slots []*Slot, hash uint64) uint64

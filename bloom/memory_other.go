@@ -1,6 +1,0 @@
-//go:build !linux
-
-package bloom
-
-func preferHugePages([]Line) {}
-func moveToHugePages([]Line) {}

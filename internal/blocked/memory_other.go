@@ -1,0 +1,6 @@
+//go:build !linux
+
+package blocked
+
+func preferHugePages([]Block) {}
+func moveToHugePages([]Block) {}
