@@ -15,13 +15,13 @@ const dumpVersion = 1
 // dumpLine is any line of a dump. The first has Version and the last Records,
 // which is how a dump that was cut short is noticed.
 type dumpLine struct {
-	Version     int       `json:"winnow_dump,omitzero"`
-	Key         *string   `json:"key,omitzero"`
-	KeyBase64   []byte    `json:"key_base64,omitzero"`
-	Value       *string   `json:"value,omitzero"`
-	ValueBase64 []byte    `json:"value_base64,omitzero"`
-	Expires     time.Time `json:"expires,omitzero"`
-	Records     *int64    `json:"end_of_dump,omitzero"`
+	Version     int     `json:"winnow_dump,omitzero"`
+	Key         *string `json:"key,omitzero"`
+	KeyBase64   []byte  `json:"key_base64,omitzero"`
+	Value       *string `json:"value,omitzero"`
+	ValueBase64 []byte  `json:"value_base64,omitzero"`
+	Expires     expiry  `json:"expires,omitzero"`
+	Records     *int64  `json:"end_of_dump,omitzero"`
 }
 
 // DumpWriter writes entries as JSON Lines that keep every byte.
@@ -39,7 +39,7 @@ func NewDumpWriter(w io.Writer) (*DumpWriter, error) {
 
 // Write adds an entry. A zero expiry is never.
 func (d *DumpWriter) Write(key, value []byte, expires time.Time) error {
-	line := dumpLine{Expires: expires.UTC()}
+	line := dumpLine{Expires: expiry{expires}}
 	line.Key, line.KeyBase64 = textOrBase64(key)
 	line.Value, line.ValueBase64 = textOrBase64(value)
 	d.records++
@@ -82,7 +82,7 @@ func (p *parser) parseDump() error {
 			return &Error{p.lines.number, err}
 		}
 		b := p.batch
-		b.Keys, b.Values, b.Expiries = append(b.Keys, key), append(b.Values, value), append(b.Expiries, line.Expires)
+		b.Keys, b.Values, b.Expiries = append(b.Keys, key), append(b.Values, value), append(b.Expiries, line.Expires.at)
 	}
 }
 
