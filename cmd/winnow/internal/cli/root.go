@@ -38,16 +38,25 @@ func Main() int {
 	root.SetOut(out)
 	err := root.ExecuteContext(ctx)
 	err = cmp.Or(err, out.Flush()) // what was printed before an error is kept
-	if _, stopped := errors.AsType[*stoppedError](err); err == nil || isClosedPipe(err) && !stopped {
-		return exitDone
+	status := exitStatus(err)
+	if status == exitDone {
+		return status
 	}
 	message := strings.ReplaceAll(err.Error(), "winnow: ", "")
 	if ctx.Err() != nil {
 		message = strings.NewReplacer(ctx.Err().Error(), "interrupted", context.Cause(ctx).Error(), "interrupted").Replace(message)
 	}
 	fmt.Fprintf(os.Stderr, "winnow: %s\n", printable.AppendText(nil, []byte(message)))
-	if errors.Is(err, winnow.ErrNotFound) || errors.Is(err, winnow.ErrCorrupt) {
+	return status
+}
+
+func exitStatus(err error) int {
+	_, stopped := errors.AsType[*stoppedError](err)
+	switch {
+	case errors.Is(err, winnow.ErrNotFound), errors.Is(err, winnow.ErrCorrupt), errors.Is(err, errLost):
 		return exitFinding
+	case err == nil, isClosedPipe(err) && !stopped:
+		return exitDone
 	}
 	return exitFailure
 }

@@ -89,7 +89,7 @@ func newVerifyCommand() *cobra.Command {
 				for i, d := range found {
 					lines[i] = d.text
 				}
-				return cmp.Or(printReport(cmd, verdict{false, found}, strings.Join(lines, "\n")), winnow.ErrCorrupt)
+				return errors.Join(printReport(cmd, verdict{false, found}, strings.Join(lines, "\n")), winnow.ErrCorrupt)
 			}
 			return err
 		},
