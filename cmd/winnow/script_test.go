@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"testing"
@@ -52,6 +53,14 @@ func TestScripts(t *testing.T) {
 				ts.Fatalf("no file matches")
 			}
 			ts.Setenv(args[0], names[0])
+		},
+		// private FILE checks that only its owner may use a file.
+		"private": func(ts *testscript.TestScript, _ bool, args []string) {
+			info, err := os.Stat(ts.MkAbs(args[0]))
+			ts.Check(err)
+			if runtime.GOOS != "windows" && info.Mode().Perm() != 0o600 {
+				ts.Fatalf("the mode is %v", info.Mode())
+			}
 		},
 		// flip FILE OFFSET damages a byte.
 		"flip": func(ts *testscript.TestScript, _ bool, args []string) {

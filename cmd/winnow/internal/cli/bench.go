@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -55,7 +54,7 @@ answer, and removes the stores when it ends.
 	flags.DurationVar(&b.sweep.RoundTime, "round-time", 150*time.Millisecond, "end a round after `D`")
 	flags.StringVar(&b.sweep.Dir, "dir", "", "put the stores under `DIR` (default: the temporary directory)")
 	flags.StringSliceVar(&b.sweep.Phases, "phases", nil, "instead, take one store through these `PHASES`: all, or from "+strings.Join(bench.Phases(true), ", "))
-	flags.StringVar(&b.page, "html", "", "also write a `PAGE` of charts")
+	flags.StringVar(&b.page, "html", "", "also write a `PAGE` of charts; - prints the page alone")
 	flags.BoolVar(&b.json, "json", false, "print JSON")
 	flags.BoolVar(&b.benchstat, "benchstat", false, "print Go's benchmark format")
 	cmd.MarkFlagsMutuallyExclusive("json", "benchstat")
@@ -65,11 +64,17 @@ answer, and removes the stores when it ends.
 }
 
 func (b *benchCommand) run(cmd *cobra.Command) error {
-	if b.page != "" { // a mistyped path should not cost a whole run
-		if _, err := os.Stat(filepath.Dir(b.page)); err != nil {
-			return fmt.Errorf("--html: %w", err)
-		}
+	if !cmd.Flags().Changed("html") {
+		return b.measure(cmd, nil)
 	}
+	if b.page == "-" && (b.json || b.benchstat) {
+		return errors.New("--html - takes standard output, so it cannot go with --json or --benchstat")
+	}
+	return writePage(cmd, b.page, func(page io.Writer) error { return b.measure(cmd, page) })
+}
+
+// measure prints its results, and draws them on page unless that is nil.
+func (b *benchCommand) measure(cmd *cobra.Command, page io.Writer) error {
 	w := &b.sweep.Workload
 	w.Name = string(w.KeyShape)
 	if cmd.Flags().Changed("input") {
@@ -91,7 +96,7 @@ func (b *benchCommand) run(cmd *cobra.Command) error {
 	if b.sweep.MissShares == nil {
 		b.sweep.MissShares = []float64{1}
 	}
-	return b.runSweep(cmd)
+	return b.runSweep(cmd, page)
 }
 
 // readKeys returns the input's distinct keys, in the order they first come.
@@ -123,7 +128,7 @@ func (b *benchCommand) readKeys(cmd *cobra.Command) (keys [][]byte, err error) {
 	return keys, nil
 }
 
-func (b *benchCommand) runSweep(cmd *cobra.Command) error {
+func (b *benchCommand) runSweep(cmd *cobra.Command, page io.Writer) error {
 	bar := startProgress(cmd.ErrOrStderr(), "Measuring", int64(b.sweep.Steps()), unitItems)
 	b.sweep.Progress = func(string) { bar.Add64(1) }
 	result, err := b.sweep.Run(cmd.Context())
@@ -131,14 +136,15 @@ func (b *benchCommand) runSweep(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	if err := b.print(cmd.OutOrStdout(), result, result.Results(), result.WriteText); err != nil || b.page == "" {
-		return err
+	if page != nil {
+		if err := result.WriteHTML(page); err != nil {
+			return err
+		}
 	}
-	var page bytes.Buffer
-	if err := result.WriteHTML(&page); err != nil {
-		return err
+	if b.page == "-" { // the page has the tables too
+		return nil
 	}
-	return os.WriteFile(b.page, page.Bytes(), 0o644)
+	return b.print(cmd.OutOrStdout(), result, result.Results(), result.WriteText)
 }
 
 func (b *benchCommand) runPhases(cmd *cobra.Command) error {

@@ -1,9 +1,8 @@
 package cli
 
 import (
-	"bytes"
 	"errors"
-	"os"
+	"io"
 
 	"github.com/spf13/cobra"
 
@@ -65,7 +64,7 @@ func newViewCommand() *cobra.Command {
 		Use:   "view DIR --html PAGE",
 		Short: "Draw a store's tables, filters and lookups on one web page",
 		Long: `View writes one page that opens offline. It holds some of the store's keys, and none
-of its values. A PAGE of - is standard output.`,
+of its values, and only its owner may read it. A PAGE of - is standard output.`,
 		Example: `  winnow view db --html db.html --key alice --key nobody`,
 		Args:    argCount(1, 1),
 	}
@@ -82,15 +81,9 @@ of its values. A PAGE of - is standard output.`,
 				return err
 			}
 		}
-		var page bytes.Buffer
-		if err := waitFor(cmd, "Drawing", func() error { return view.Write(cmd.Context(), &page, args[0], keys) }); err != nil {
-			return err
-		}
-		if *path == "-" {
-			_, err := cmd.OutOrStdout().Write(page.Bytes())
-			return err
-		}
-		return os.WriteFile(*path, page.Bytes(), 0o600) // as private as the keys in it
+		return writePage(cmd, *path, func(page io.Writer) error {
+			return waitFor(cmd, "Drawing", func() error { return view.Write(cmd.Context(), page, args[0], keys) })
+		})
 	}
 	return cmd
 }
