@@ -83,6 +83,7 @@ Exit status: 0 done, 1 not found or damage found, 2 any other failure.`,
 		root.AddGroup(&cobra.Group{ID: title, Title: title})
 		for _, cmd := range commands {
 			cmd.GroupID = title
+			cmd.Flags().VisitAll(refuseCommas)
 			root.AddCommand(cmd)
 		}
 	}
