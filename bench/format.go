@@ -94,10 +94,10 @@ func (f *Filters) String() string {
 
 func describeLevels(levels []int64) string {
 	var sizes []string
-	for _, keys := range levels {
-		sizes = append(sizes, humanize.Comma(keys))
+	for _, entries := range levels {
+		sizes = append(sizes, humanize.Comma(entries))
 	}
-	return fmt.Sprintf("%s of %s keys", english.Plural(len(levels), "level", ""), english.WordSeries(sizes, "and"))
+	return fmt.Sprintf("%s of %s entries", english.Plural(len(levels), "level", ""), english.WordSeries(sizes, "and"))
 }
 
 func (m Machine) String() string {

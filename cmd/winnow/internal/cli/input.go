@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/winnow/winnow/cmd/winnow/internal/records"
@@ -101,8 +102,5 @@ func (e *stoppedError) Unwrap() error { return e.cause }
 
 // count writes "1 key" or "1,000 keys".
 func count(n int64, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return humanize.Comma(n) + " " + noun
+	return humanize.Comma(n) + " " + english.PluralWord(int(min(n, 2)), noun, "")
 }

@@ -15,8 +15,8 @@ func newStatsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "stats DIR",
 		Short: "Show each level's size and filters, and the amplifications",
-		Long: `Stats shows the levels, newest first. Its keys are what the tables hold, so they
-include tombstones and values that newer levels hide.`,
+		Long: `Stats shows the levels, newest first. An entry is a value or a tombstone in a table,
+so a key that was overwritten or deleted may have several.`,
 		Example: `  winnow stats db
   winnow stats db --json | jq .predicted_reads_per_miss`,
 		Args: argCount(1, 1),
@@ -32,28 +32,31 @@ include tombstones and values that newer levels hide.`,
 }
 
 func formatStats(s winnow.Stats) string {
-	rows := "level\ttables\tkeys\ttombstones\tsize\tbits a key\tfalse positives\t\n"
+	rows := "level\ttables\tentries\ttombstones\tsize\tbits a key\tfalse positives\t\n"
 	row := func(name any, l winnow.LevelStats) {
-		rows += fmt.Sprintf("%v\t%d\t%s\t%s\t%s\t%.1f\t%s\t\n", name, l.Tables,
-			humanize.Comma(l.Entries), humanize.Comma(l.Tombstones), size(l.Bytes), l.BitsPerKey, percent(l.PredictedRate))
+		rows += fmt.Sprintf("%v\t%d\t%s\t%s\t%s\t%.1f\t", name, l.Tables,
+			humanize.Comma(l.Entries), humanize.Comma(l.Tombstones), size(l.Bytes), l.BitsPerKey)
 	}
 	all := winnow.LevelStats{
 		Tables: s.Tables, Entries: s.Entries, Bytes: s.TableBytes,
-		BitsPerKey: 8 * float64(s.FilterBytes) / float64(max(s.Entries, 1)), PredictedRate: s.PredictedReadsPerMiss,
+		BitsPerKey: 8 * float64(s.FilterBytes) / float64(max(s.Entries, 1)),
 	}
 	for i, level := range s.Levels {
 		row(i, level)
+		rows += percent(level.PredictedRate) + "\t\n"
 		all.Tombstones += level.Tombstones
 	}
 	row("all", all)
+	rows += "\n" // the sum of the rates is no rate, so it has a line of its own
 
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', tabwriter.AlignRight)
 	_, _ = table.Write([]byte(rows)) // a Builder never fails
 	_ = table.Flush()
 	if s.MemtableEntries > 0 {
-		fmt.Fprintf(&text, "\nmemtable: %s from the log, not yet in a table", count(s.MemtableEntries, "write"))
+		fmt.Fprintf(&text, "\nmemtable: %s from the log, not yet in a table", count(s.MemtableEntries, "entry"))
 	}
+	fmt.Fprintf(&text, "\nblock reads per miss: %.4f predicted", s.PredictedReadsPerMiss)
 	fmt.Fprintf(&text, "\namplification: read %d, write %.2f, space %.2f", s.ReadAmplification, s.WriteAmplification, s.SpaceAmplification)
 	return text.String()
 }

@@ -15,7 +15,8 @@ function el(tag, properties, ...children) {
 const code = text => el("code", {}, text);
 const note = (...text) => el("p", {className: "note"}, ...text);
 const number = n => n.toLocaleString("en-US");
-const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
+const count = (n, noun, plural = `${noun}s`) => `${number(n)} ${n === 1 ? noun : plural}`;
+const entries = n => count(n, "entry", "entries");
 const percent = share => `${(100 * share).toFixed(3)}%`;
 const decode = base64 => Uint8Array.from(atob(base64 ?? ""), c => c.charCodeAt(0));
 
@@ -49,9 +50,9 @@ function drawLine(bytes, cell, probe) {
 }
 
 function drawSummary() {
-  const s = page.stats, logged = s.memtable_entries ? ` ${count(s.memtable_entries, "write")} more are in the memtable.` : "";
+  const s = page.stats, logged = s.memtable_entries ? ` The memtable holds another ${entries(s.memtable_entries)}.` : "";
   byId("summary").append(
-    `${count(s.entries, "key")} in ${count(s.tables, "table")} on ${count(page.levels.length, "level")}: ` +
+    `${entries(s.entries)} in ${count(s.tables, "table")} on ${count(page.levels.length, "level")}: ` +
     `${size(s.table_bytes)}, of which ${size(s.filter_bytes)} are filters.${logged} Amplification: ` +
     `read ${s.read_amplification}, write ${s.write_amplification.toFixed(2)}, space ${s.space_amplification.toFixed(2)}.`);
 }
@@ -61,7 +62,7 @@ function drawLevels() {
     byId("level-names").append(el("div", {}, el("b", {}, `Level ${i} `), el("small", {}, count(level.tables.length, "table"))));
     const row = el("div", {className: level.tables.length > 150 ? "level crowded" : "level"});
     for (const table of level.tables) {
-      const title = `${table.name}: ${count(table.entries, "key")} from ${table.first}`;
+      const title = `${table.name}: ${entries(table.entries)} from ${table.first}`;
       const button = el("button", {title, ariaLabel: title, onclick: () => openTable(table, i)});
       button.style.left = `min(${100 * table.from}%, 100% - 2px)`;
       button.style.width = `${100 * (table.to - table.from)}%`;
@@ -90,7 +91,7 @@ function openTable(table, level) {
   const blocks = table.blocks ?? [], bits = decode(table.lines), shown = bits.length / 64;
   const blockList = el("div", {},
     el("h3", {}, count(table.blockCount, "block"), blocks.length < table.blockCount ? `, of which ${blocks.length} are listed` : ""),
-    el("div", {className: "scroll"}, grid(["block", "offset", "keys", "key bytes", "value bytes", "first key", "last key"],
+    el("div", {className: "scroll"}, grid(["block", "offset", "entries", "key bytes", "value bytes", "first key", "last key"],
       blocks.map(b => [...[b.index, b.offset, b.entries, b.keyBytes, b.valueBytes].map(number), code(b.first), code(b.last)]))));
   const filter = el("div", {}, el("h3", {}, "No filter"));
   if (table.lineCount) {
@@ -101,7 +102,7 @@ function openTable(table, level) {
   }
   byId("table").replaceChildren(
     el("div", {className: "heading"}, el("h2", {}, table.name),
-      el("p", {}, `Level ${level}, ${size(table.bytes)}: ${count(table.entries, "key")}, ${count(table.tombstones, "tombstone")}, ` +
+      el("p", {}, `Level ${level}, ${size(table.bytes)}: ${entries(table.entries)}, ${count(table.tombstones, "tombstone")}, ` +
         `${count(table.ranges, "deleted range")}; from `, code(table.first), ...(table.end ? [" up to ", code(table.end)] : [" on"])),
       el("button", {onclick: closeTable}, "Close")),
     el("div", {className: "pair"}, blockList, filter));
@@ -150,12 +151,13 @@ function drawRates() {
   const s = page.stats, measured = level => level.asked ? level.passed / level.asked : 0;
   const rows = page.levels.map((level, i) => [`${i}`, number(s.levels[i].entries), s.levels[i].bits_per_key.toFixed(1),
     percent(s.levels[i].predicted_rate), level.asked ? percent(measured(level)) : "not reached"]);
-  rows.push(["all", number(s.entries), (8 * s.filter_bytes / Math.max(s.entries, 1)).toFixed(1),
-    percent(s.predicted_reads_per_miss), percent(page.levels.reduce((sum, level) => sum + measured(level), 0))]);
+  rows.push(["all", number(s.entries), (8 * s.filter_bytes / Math.max(s.entries, 1)).toFixed(1), "", ""]);
+  const readsPerMiss = page.levels.reduce((sum, level) => sum + measured(level), 0);
   const reads = page.levels.reduce((sum, level) => sum + level.passed, 0);
-  byId("rates").append(grid(["level", "keys", "bits a key", "predicted", "measured"], rows),
+  byId("rates").append(grid(["level", "entries", "bits a key", "predicted", "measured"], rows),
+    el("p", {}, `Block reads per miss: ${s.predicted_reads_per_miss.toFixed(4)} predicted, ${readsPerMiss.toFixed(4)} measured.`),
     note(`Measured by looking up ${count(page.misses, "absent key")}, each just after a stored one. Together they cost ${count(reads, "block read")}.`),
-    note("A level's rate counts the keys that fall within its tables. Their sum is what a miss wastes if it falls within every level."));
+    note("A level's rate counts the keys that fall within its tables. The rates add up to the blocks that a miss reads if it falls within every level."));
 }
 
 drawSummary();
