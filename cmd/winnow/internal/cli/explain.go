@@ -32,7 +32,9 @@ the key is there.`,
 			if err != nil {
 				return err
 			}
-			return printReport(cmd, trace, trace.String())
+			shown := *trace // the JSON has the key both ways already
+			shown.Key = keys.append(nil, key, false)
+			return printReport(cmd, trace, shown.String())
 		})
 	}
 	return cmd
@@ -71,18 +73,20 @@ of its values, and only its owner may read it. A PAGE of - is standard output.`,
 	spelling := keySpelling(cmd)
 	path := cmd.Flags().String("html", "", "write to the file `PAGE`")
 	named := cmd.Flags().StringArray("key", nil, "also draw the lookup of `KEY`; may be repeated")
-	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if *path == "" {
 			return usageError(cmd, errors.New("--html is missing"))
 		}
-		keys := make([][]byte, len(*named))
-		for i, arg := range *named {
-			if keys[i], err = spelling.parse(arg); err != nil {
+		opts := view.Options{Hex: spelling.hex}
+		for _, arg := range *named {
+			key, err := spelling.parse(arg)
+			if err != nil {
 				return err
 			}
+			opts.Keys = append(opts.Keys, key)
 		}
 		return writePage(cmd, *path, func(page io.Writer) error {
-			return waitFor(cmd, "Drawing", func() error { return view.Write(cmd.Context(), page, args[0], keys) })
+			return waitFor(cmd, "Drawing", func() error { return view.Write(cmd.Context(), page, args[0], opts) })
 		})
 	}
 	return cmd

@@ -2,6 +2,7 @@
 package printable
 
 import (
+	"encoding/hex"
 	"strconv"
 	"unicode"
 	"unicode/utf8"
@@ -23,6 +24,14 @@ func Short(b []byte, limit int) string {
 		cut--
 	}
 	return Key(b[:cut]) + "…"
+}
+
+// ShortHex is b in hexadecimal, cut to limit bytes of b.
+func ShortHex(b []byte, limit int) string {
+	if len(b) <= limit {
+		return hex.EncodeToString(b)
+	}
+	return hex.EncodeToString(b[:limit]) + "…"
 }
 
 // AppendText appends b, escaping what is neither visible, a tab nor a newline.

@@ -114,7 +114,7 @@ func (s *survey) tally(trace *winnow.Trace) (fooled bool) {
 }
 
 func (s *survey) draw(title string, trace *winnow.Trace) (err error) {
-	l := lookup{title, label(trace.Key), fmt.Sprintf("%016x", trace.Hash), s.place(trace.Key), trace.Found, trace.BlockReads, nil}
+	l := lookup{title, s.label(trace.Key), fmt.Sprintf("%016x", trace.Hash), s.place(trace.Key), trace.Found, trace.BlockReads, nil}
 	for _, traced := range trace.Steps {
 		drawn := step{Step: traced}
 		if t := s.tables[traced.Table]; t != nil && traced.Filter != nil {

@@ -63,6 +63,7 @@ type survey struct {
 	page
 	ctx     context.Context
 	db      *winnow.DB
+	hex     bool
 	tables  map[string]*table
 	samples []sample
 	scratch sstable.Scratch
@@ -77,7 +78,7 @@ func (s *survey) readTables(files manifest.Dir, m *manifest.Manifest) error {
 				return err
 			}
 			t := &table{
-				Name: filepath.Base(file.Name), First: label(file.Bounds.Start), End: label(file.Bounds.End),
+				Name: filepath.Base(file.Name), First: s.label(file.Bounds.Start), End: s.label(file.Bounds.End),
 				Bytes: file.Size, Entries: file.Entries, Tombstones: file.Tombstones, Ranges: len(file.Deleted),
 				Predicted: file.PredictedRate(), BlockCount: file.Blocks, LineCount: file.FilterBlocks, file: file,
 			}
@@ -117,7 +118,7 @@ func (s *survey) readBlocks(t *table) error {
 			return err
 		}
 		t.Blocks = append(t.Blocks, block{
-			index, e.Keys, e.Values - e.Keys, e.End - e.Values, len(entries), label(entries[0].Key), label(entries[len(entries)-1].Key),
+			index, e.Keys, e.Values - e.Keys, e.End - e.Values, len(entries), s.label(entries[0].Key), s.label(entries[len(entries)-1].Key),
 		})
 		const perBlock = 4
 		for j := range perBlock {
@@ -141,7 +142,7 @@ func (s *survey) placeTables() {
 	}
 	const ticks = 5
 	for i := 0; i < ticks && len(s.samples) > 0; i++ {
-		s.Axis = append(s.Axis, label(s.keyAt(float64(i)/ticks)))
+		s.Axis = append(s.Axis, s.label(s.keyAt(float64(i)/ticks)))
 	}
 }
 

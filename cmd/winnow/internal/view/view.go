@@ -46,18 +46,24 @@ type level struct {
 	Passed int `json:"passed"`
 }
 
-// Write draws the store in dir, with the lookups of the named keys among others.
-func Write(ctx context.Context, w io.Writer, dir string, named [][]byte) error {
+// Options say what to draw.
+type Options struct {
+	Keys [][]byte // whose lookups are drawn, among others
+	Hex  bool     // show keys in hexadecimal
+}
+
+// Write draws the store in dir.
+func Write(ctx context.Context, w io.Writer, dir string, opts Options) error {
 	files := manifest.Dir{FS: vfs.OS, Path: dir}
 	db, listed, err := open(ctx, files)
 	if err != nil {
 		return err
 	}
-	s := survey{ctx: ctx, db: db, tables: map[string]*table{}}
-	s.Name, s.Stats = label([]byte(filepath.Base(filepath.Clean(dir)))), db.Stats()
+	s := survey{ctx: ctx, db: db, hex: opts.Hex, tables: map[string]*table{}}
+	s.Name, s.Stats = printable.Short([]byte(filepath.Base(filepath.Clean(dir))), labelBytes), db.Stats()
 	if err = s.readTables(files, listed); err == nil {
 		s.placeTables()
-		err = s.lookUp(named)
+		err = s.lookUp(opts.Keys)
 	}
 	for _, t := range s.tables {
 		err = errors.Join(err, t.file.Close())
@@ -90,4 +96,12 @@ func open(ctx context.Context, files manifest.Dir) (*winnow.DB, *manifest.Manife
 	return nil, nil, errors.New("the store's files change too fast to draw; view a checkpoint of it")
 }
 
-func label(key []byte) string { return printable.Short(key, 80) }
+// labelBytes is how much of a key or a name is shown.
+const labelBytes = 80
+
+func (s *survey) label(key []byte) string {
+	if s.hex {
+		return printable.ShortHex(key, labelBytes)
+	}
+	return printable.Short(key, labelBytes)
+}

@@ -44,7 +44,7 @@ func draw(t *testing.T, keyFormat string, tableBytes int64, levels []int, named 
 	}
 	check(t, db.Close())
 	var html bytes.Buffer
-	check(t, Write(t.Context(), &html, dir, named))
+	check(t, Write(t.Context(), &html, dir, Options{Keys: named}))
 	return html.Bytes()
 }
 
