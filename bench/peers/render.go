@@ -126,7 +126,8 @@ func summarize(all []*heat, st style) string {
 			}
 			if j := h.judge(title.Name); j.known {
 				text += " " + st.verdict(j.met)
-				if judged++; j.met {
+				judged++
+				if j.met {
 					met++
 				}
 			}

@@ -33,7 +33,8 @@ func TestScripts(t *testing.T) {
 			if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 				err, status = nil, exit.ExitCode()
 			}
-			if ts.Check(err); status != number(ts, args[0]) {
+			ts.Check(err)
+			if status != number(ts, args[0]) {
 				ts.Fatalf("exit status %d, want %s", status, args[0])
 			}
 		},
@@ -49,7 +50,8 @@ func TestScripts(t *testing.T) {
 		// pick VAR PATTERN sets VAR to the first file that matches.
 		"pick": func(ts *testscript.TestScript, _ bool, args []string) {
 			names, err := filepath.Glob(ts.MkAbs(args[1]))
-			if ts.Check(err); len(names) == 0 {
+			ts.Check(err)
+			if len(names) == 0 {
 				ts.Fatalf("no file matches")
 			}
 			ts.Setenv(args[0], names[0])

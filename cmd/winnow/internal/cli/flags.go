@@ -55,9 +55,10 @@ func addChoiceFlag[T any](cmd *cobra.Command, value *T, choices map[string]T, na
 	words := slices.Sorted(maps.Keys(choices))
 	cmd.Flags().Func(name, usage, func(s string) error {
 		choice, ok := choices[strings.ToLower(s)]
-		if *value = choice; !ok {
+		if !ok {
 			return fmt.Errorf("expected one of %s", strings.Join(words, ", "))
 		}
+		*value = choice
 		return nil
 	})
 	// It fails only for a flag that is missing or has completions already.

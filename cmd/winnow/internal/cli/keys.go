@@ -57,7 +57,8 @@ func newGetCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if value = values.append(nil, value, false); !*noNewline {
+			value = values.append(nil, value, false)
+			if !*noNewline {
 				value = append(value, '\n')
 			}
 			_, err = cmd.OutOrStdout().Write(value)
@@ -145,7 +146,8 @@ func (s *scanCommand) print(out *output, it *winnow.Iterator) error {
 	}
 	var line []byte
 	for left := s.limit; left > 0 && step(); left-- {
-		if line = s.keys.append(line[:0], it.Key(), out.terminal); !s.keysOnly {
+		line = s.keys.append(line[:0], it.Key(), out.terminal)
+		if !s.keysOnly {
 			line = s.values.append(append(line, '\t'), it.Value(), out.terminal)
 		}
 		if err := it.Err(); err != nil { // a value is read when it is asked for

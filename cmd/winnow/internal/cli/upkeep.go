@@ -34,7 +34,8 @@ func dump(out *output, it *winnow.Iterator, bar *progress) error {
 	w, err := records.NewDumpWriter(out)
 	for err == nil && it.Next() {
 		value := it.Value()
-		if err = it.Err(); err == nil {
+		err = it.Err()
+		if err == nil {
 			err = w.Write(it.Key(), value, it.ExpiresAt())
 		}
 		bar.Increment()

@@ -27,7 +27,8 @@ func (p *printer) table() error {
 			break
 		}
 		p.add(string(s.Kind), s.Offset, s.End, s.Err, func(next *part) {
-			if next.Checksum = checksum(s.Checksum); s.Err == nil {
+			next.Checksum = checksum(s.Checksum)
+			if s.Err == nil {
 				next.Note, next.Details = p.section(t, s)
 			}
 		})

@@ -97,8 +97,10 @@ func (p *printer) begin(kind string) {
 // add prints a part, unless enough of its kind have been. Only then is describe
 // called, to fill in its note and details.
 func (p *printer) add(kind string, start, end int64, damage error, describe func(*part)) {
-	if p.listed[kind]++; p.listed[kind] > fewEnough && !p.All && damage == nil {
-		if p.skips++; p.skips == 1 {
+	p.listed[kind]++
+	if p.listed[kind] > fewEnough && !p.All && damage == nil {
+		p.skips++
+		if p.skips == 1 {
 			p.skipped.Offset = start
 		}
 		p.skipped.Bytes = end - p.skipped.Offset
@@ -106,7 +108,8 @@ func (p *printer) add(kind string, start, end int64, damage error, describe func
 	}
 	p.endSkip()
 	next := part{Offset: start, Bytes: end - start, Kind: kind}
-	if describe(&next); damage != nil {
+	describe(&next)
+	if damage != nil {
 		next.Damage, p.damage = damage.Error(), cmp.Or(p.damage, damage)
 	}
 	p.print(next)

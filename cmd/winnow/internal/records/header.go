@@ -78,7 +78,8 @@ func (p *parser) headerCandidate() (text []byte, line int, err error) {
 	text, line = bytes.Clone(text), p.lines.number
 	for err == nil && bytes.Count(text, []byte{'"'})%2 == 1 && openCell.Match(text) {
 		var more []byte
-		if more, err = p.lines.next(); errors.Is(err, io.EOF) || p.lines.number > line+maxTitleLines {
+		more, err = p.lines.next()
+		if errors.Is(err, io.EOF) || p.lines.number > line+maxTitleLines {
 			return nil, 0, errorAt(line, "a quoted cell is not closed")
 		}
 		text = append(append(text, '\n'), more...)

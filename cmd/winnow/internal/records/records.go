@@ -157,7 +157,8 @@ type parser struct {
 
 // parse reads to the first error, which is io.EOF if all went well.
 func (p *parser) parse() (err error) {
-	if p.lines, err = newLineReader(p); err != nil {
+	p.lines, err = newLineReader(p)
+	if err != nil {
 		return err
 	}
 	switch p.Format {
@@ -207,7 +208,8 @@ func (p *parser) parseLines() error {
 		text := p.batch.keep(line)
 		key := text
 		if p.HexKeys || p.MaxKeyBytes > 0 && len(key) > p.MaxKeyBytes {
-			if key, err = field("key", key, p.HexKeys, p.MaxKeyBytes); err != nil {
+			key, err = field("key", key, p.HexKeys, p.MaxKeyBytes)
+			if err != nil {
 				return &Error{p.lines.number, err}
 			}
 		}
@@ -236,7 +238,8 @@ func (p *parser) add(line int, text []byte, key, value string) error {
 // field decodes a key or a value and holds it to its limit.
 func field(what string, b []byte, isHex bool, limit int) (_ []byte, err error) {
 	if isHex {
-		if b, err = hex.AppendDecode(nil, b); err != nil {
+		b, err = hex.AppendDecode(nil, b)
+		if err != nil {
 			return nil, fmt.Errorf("the %s is not hexadecimal: %w", what, err)
 		}
 	}

@@ -170,7 +170,8 @@ func TestSlowPipeIsAnsweredAtOnceAndCanBeCancelled(t *testing.T) {
 		go func() { _, _ = io.WriteString(w, text) }()
 		var last error
 		for b, err := range Read(ctx, r, Options{Format: format, Key: "id"}) {
-			if last = err; err == nil && len(b.Keys) > 0 {
+			last = err
+			if err == nil && len(b.Keys) > 0 {
 				cancel()
 			}
 		}

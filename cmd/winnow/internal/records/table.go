@@ -120,11 +120,13 @@ func (r *rowReader) Read(buf []byte) (int, error) {
 			}
 			r.line = r.lines.number
 		}
-		if r.text = append(r.text, r.lines.raw...); len(r.text) > maxRecordBytes {
+		r.text = append(r.text, r.lines.raw...)
+		if len(r.text) > maxRecordBytes {
 			return 0, errorAt(r.line, "a quoted cell is not closed within %d MiB", maxRecordBytes>>20)
 		}
 		r.given = append(append(r.given[:0], line...), '\n')
-		if r.rest = r.given; r.padded {
+		r.rest = r.given
+		if r.padded {
 			r.rest = r.unpad(r.given)
 		}
 	}

@@ -72,7 +72,8 @@ func (s *survey) measure(present *winnow.Trace) (absent, falsePositive *winnow.T
 		if present != nil {
 			key = present.Key
 		}
-		if absent, err = s.db.Explain(fmt.Appendf(nil, "%s#0", key)); err != nil || absent.Found {
+		absent, err = s.db.Explain(fmt.Appendf(nil, "%s#0", key))
+		if err != nil || absent.Found {
 			return nil, nil, err
 		}
 		return absent, nil, nil
@@ -118,7 +119,8 @@ func (s *survey) draw(title string, trace *winnow.Trace) (err error) {
 	for _, traced := range trace.Steps {
 		drawn := step{Step: traced}
 		if t := s.tables[traced.Table]; t != nil && traced.Filter != nil {
-			if drawn.Line, err = s.appendLine(nil, t, traced.Filter.Line); err != nil {
+			drawn.Line, err = s.appendLine(nil, t, traced.Filter.Line)
+			if err != nil {
 				return err
 			}
 		}

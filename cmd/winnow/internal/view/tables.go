@@ -87,7 +87,8 @@ func (s *survey) readTables(files manifest.Dir, m *manifest.Manifest) error {
 				return err
 			}
 			for line := range min(t.LineCount, s.share(pageLines, maxTableLines)) {
-				if t.Lines, err = s.appendLine(t.Lines, t, line); err != nil {
+				t.Lines, err = s.appendLine(t.Lines, t, line)
+				if err != nil {
 					return err
 				}
 			}
@@ -136,7 +137,8 @@ func (s *survey) placeTables() {
 		s.samples[i].weight += s.samples[i-1].weight
 	}
 	for _, t := range s.tables {
-		if t.From, t.To = s.place(t.file.Bounds.Start), 1; len(t.file.Bounds.End) > 0 {
+		t.From, t.To = s.place(t.file.Bounds.Start), 1
+		if len(t.file.Bounds.End) > 0 {
 			t.To = s.place(t.file.Bounds.End)
 		}
 	}

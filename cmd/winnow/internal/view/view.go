@@ -61,7 +61,8 @@ func Write(ctx context.Context, w io.Writer, dir string, opts Options) error {
 	}
 	s := survey{ctx: ctx, db: db, hex: opts.Hex, tables: map[string]*table{}}
 	s.Name, s.Stats = printable.Short([]byte(filepath.Base(filepath.Clean(dir))), labelBytes), db.Stats()
-	if err = s.readTables(files, listed); err == nil {
+	err = s.readTables(files, listed)
+	if err == nil {
 		s.placeTables()
 		err = s.lookUp(opts.Keys)
 	}

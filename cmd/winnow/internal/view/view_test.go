@@ -100,7 +100,8 @@ func TestPageInChromium(t *testing.T) {
 	expect := func(script, want string) {
 		t.Helper()
 		got, err := chromedp.Run(ctx, chromedp.Evaluate[string]("String("+script+")"))
-		if check(t, err); !strings.Contains(got, want) {
+		check(t, err)
+		if !strings.Contains(got, want) {
 			t.Errorf("%s is %.300q, want %q", script, got, want)
 		}
 	}
