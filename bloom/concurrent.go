@@ -17,9 +17,12 @@ import (
 // the one thing that must not run beside other calls.
 type Concurrent struct {
 	filter Filter
-	// claims make callers of TestAndAdd with equal keys take turns.
-	claims [256]sync.Mutex
+	// claims make callers of TestAndAdd with equal keys take turns. They are
+	// behind a pointer so that an encoder may copy a Concurrent that is in use.
+	claims *claims
 }
+
+type claims [256]sync.Mutex
 
 // NewConcurrent is [New] for a Concurrent.
 func NewConcurrent(capacity uint64, rate float64) (*Concurrent, error) {
@@ -35,7 +38,7 @@ func concurrent(f *Filter, err error) (*Concurrent, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Concurrent{filter: *f}, nil
+	return &Concurrent{filter: *f, claims: new(claims)}, nil
 }
 
 // Add adds a key.
@@ -62,8 +65,9 @@ func (c *Concurrent) AddDigest(key Digest) {
 	array, hash := &c.filter.array, key.hash
 	mustBeMade(array.Blocks)
 	for range array.BlocksPerKey {
+		block := array.Block(hash)
 		// A needless write would take the block out of other cores' caches.
-		if block := array.Block(hash); !block.MayContain(hash) {
+		if !block.MayContain(hash) {
 			block.AddAtomic(hash)
 		}
 		hash = blocked.NextHash(hash)
@@ -78,6 +82,7 @@ func (c *Concurrent) TestAndAddDigest(key Digest) bool {
 	if c.MayContainDigest(key) {
 		return true
 	}
+	mustBeMade(c.filter.array.Blocks)
 	// Without the lock, two callers could each set some of the missing bits and
 	// both take the key for new.
 	claim := &c.claims[key.hash%uint64(len(c.claims))]
@@ -121,13 +126,29 @@ func (c *Concurrent) Bits() uint64 { return c.filter.Bits() }
 func (c *Concurrent) Estimate() Estimate { return c.filter.Estimate() }
 
 // MarshalBinary is as for [Filter].
-func (c *Concurrent) MarshalBinary() ([]byte, error) { return marshal(&c.filter) }
+func (c Concurrent) MarshalBinary() ([]byte, error) { return marshal(&c) }
 
 // UnmarshalBinary is as for [Filter].
-func (c *Concurrent) UnmarshalBinary(data []byte) error { return unmarshal(data, &c.filter) }
+func (c *Concurrent) UnmarshalBinary(data []byte) error { return unmarshal(data, c) }
+
+// MarshalText is as for [Filter].
+func (c Concurrent) MarshalText() ([]byte, error) { return marshalText(&c) }
+
+// UnmarshalText is as for [Filter].
+func (c *Concurrent) UnmarshalText(text []byte) error { return unmarshalText(text, c) }
 
 // WriteTo is as for [Filter].
-func (c *Concurrent) WriteTo(to io.Writer) (int64, error) { return writeTo(to, &c.filter) }
+func (c *Concurrent) WriteTo(to io.Writer) (int64, error) { return writeTo(to, c) }
 
 // ReadFrom is as for [Filter].
-func (c *Concurrent) ReadFrom(from io.Reader) (int64, error) { return readFrom(from, &c.filter) }
+func (c *Concurrent) ReadFrom(from io.Reader) (int64, error) { return readFrom(from, c) }
+
+func (c *Concurrent) kind() kind        { return c.filter.kind() }
+func (c *Concurrent) encode(e *encoder) { c.filter.encode(e) }
+
+func (c *Concurrent) decode(d *decoder) {
+	c.filter.decode(d)
+	if d.err == nil {
+		c.claims = new(claims)
+	}
+}

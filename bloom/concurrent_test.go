@@ -11,7 +11,7 @@ import (
 func TestExactlyOneRacerIsToldAKeyIsNew(t *testing.T) {
 	const keys, racers = 30_000, 4
 	for _, s := range []shape{{keys, 1}, {keys, 3}} { // roomy enough for no false positive
-		c := &Concurrent{filter: Filter{s.makeArray()}}
+		c := &Concurrent{claims: new(claims), filter: Filter{s.makeArray()}}
 		winners := make([]atomic.Int32, keys)
 		var current atomic.Uint64 // keeps the racers on the same key
 		var group sync.WaitGroup

@@ -143,7 +143,8 @@ func (c *Counting) RemoveDigest(key Digest) bool {
 	}
 	for counter := range c.countersOf(key.hash) {
 		// A false positive that uses one counter twice could take it below zero.
-		if count := counter.count(); count > 0 && count < fullCounter {
+		count := counter.count()
+		if count > 0 && count < fullCounter {
 			*counter.word -= 1 << counter.shift
 		}
 	}
@@ -160,10 +161,16 @@ func (c *Counting) Estimate() Estimate {
 }
 
 // MarshalBinary is as for [Filter].
-func (c *Counting) MarshalBinary() ([]byte, error) { return marshal(c) }
+func (c Counting) MarshalBinary() ([]byte, error) { return marshal(&c) }
 
 // UnmarshalBinary is as for [Filter].
 func (c *Counting) UnmarshalBinary(data []byte) error { return unmarshal(data, c) }
+
+// MarshalText is as for [Filter].
+func (c Counting) MarshalText() ([]byte, error) { return marshalText(&c) }
+
+// UnmarshalText is as for [Filter].
+func (c *Counting) UnmarshalText(text []byte) error { return unmarshalText(text, c) }
 
 // WriteTo is as for [Filter].
 func (c *Counting) WriteTo(to io.Writer) (int64, error) { return writeTo(to, c) }

@@ -66,7 +66,8 @@ func (d *decoder) next(n int) []byte {
 		d.checksum = crc32.Update(d.checksum, castagnoli, data[:n])
 		d.err = err
 		ended := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
-		if betweenFrames := d.read == 0 && d.size == unknownSize; ended && !betweenFrames {
+		betweenFrames := d.read == 0 && d.size == unknownSize
+		if ended && !betweenFrames {
 			d.err = fmt.Errorf("%w: %w after %d bytes", ErrCorrupt, io.ErrUnexpectedEOF, d.read)
 		}
 	}

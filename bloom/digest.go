@@ -2,6 +2,8 @@ package bloom
 
 import (
 	"encoding/binary"
+	"encoding/hex"
+	"fmt"
 
 	"github.com/cespare/xxhash/v2"
 	"github.com/winnow/winnow/internal/blocked"
@@ -26,4 +28,35 @@ func DigestUint64(key uint64) Digest {
 	var bytes [8]byte
 	binary.LittleEndian.PutUint64(bytes[:], key)
 	return DigestBytes(bytes[:])
+}
+
+const digestBytes = 8
+
+// MarshalBinary returns the hash's eight bytes, little-endian.
+func (d Digest) MarshalBinary() ([]byte, error) {
+	return binary.LittleEndian.AppendUint64(nil, d.hash), nil
+}
+
+// UnmarshalBinary replaces d with what MarshalBinary returned.
+func (d *Digest) UnmarshalBinary(data []byte) error {
+	if len(data) != digestBytes {
+		return fmt.Errorf("bloom: the digest has %d bytes; it must have %d", len(data), digestBytes)
+	}
+	d.hash = binary.LittleEndian.Uint64(data)
+	return nil
+}
+
+// MarshalText returns what MarshalBinary does, in hexadecimal.
+func (d Digest) MarshalText() ([]byte, error) {
+	data, err := d.MarshalBinary()
+	return hex.AppendEncode(nil, data), err
+}
+
+// UnmarshalText replaces d with what MarshalText returned.
+func (d *Digest) UnmarshalText(text []byte) error {
+	data, err := hex.AppendDecode(nil, text)
+	if err != nil {
+		return fmt.Errorf("bloom: reading a digest: %w", err)
+	}
+	return d.UnmarshalBinary(data)
 }

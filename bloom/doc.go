@@ -10,7 +10,8 @@
 //
 // Every kind takes a key as bytes, a string or a [Digest], and allocates nothing
 // for it. Each reports an [Estimate] of how full it is, and has a versioned,
-// checksummed stored form that is the same on every processor.
+// checksummed stored form that is the same on every processor. A filter can be
+// put in a struct, map or slice for encoding/json, encoding/xml or encoding/gob.
 //
 // A key sets one bit in each of the eight words of one cache line (of two or
 // more, for rates under about 0.0002), so a lookup waits for memory once, where

@@ -119,11 +119,18 @@ func (f *Filter) Bits() uint64 { return shapeOf(&f.array).bits() }
 func (f *Filter) Estimate() Estimate { return estimateArray(&f.array) }
 
 // MarshalBinary returns the stored form, which is the same on every processor.
-func (f *Filter) MarshalBinary() ([]byte, error) { return marshal(f) }
+func (f Filter) MarshalBinary() ([]byte, error) { return marshal(&f) }
 
 // UnmarshalBinary replaces f with the one filter that data holds. On an error
 // f is unchanged.
 func (f *Filter) UnmarshalBinary(data []byte) error { return unmarshal(data, f) }
+
+// MarshalText returns the stored form in base64, which is how f appears in JSON
+// and XML.
+func (f Filter) MarshalText() ([]byte, error) { return marshalText(&f) }
+
+// UnmarshalText is UnmarshalBinary for what MarshalText returns.
+func (f *Filter) UnmarshalText(text []byte) error { return unmarshalText(text, f) }
 
 // WriteTo writes the stored form without holding a copy of it.
 func (f *Filter) WriteTo(w io.Writer) (int64, error) { return writeTo(w, f) }
@@ -136,7 +143,8 @@ func (f *Filter) kind() kind        { return plainKind }
 func (f *Filter) encode(e *encoder) { e.array(&f.array) }
 
 func (f *Filter) decode(d *decoder) {
-	if array := d.array(); d.finish() {
+	array := d.array()
+	if d.finish() {
 		f.array = array
 	}
 }

@@ -122,10 +122,16 @@ func (g *Growing) Estimate() (all Estimate) {
 }
 
 // MarshalBinary is as for [Filter].
-func (g *Growing) MarshalBinary() ([]byte, error) { return marshal(g) }
+func (g Growing) MarshalBinary() ([]byte, error) { return marshal(&g) }
 
 // UnmarshalBinary is as for [Filter].
 func (g *Growing) UnmarshalBinary(data []byte) error { return unmarshal(data, g) }
+
+// MarshalText is as for [Filter].
+func (g Growing) MarshalText() ([]byte, error) { return marshalText(&g) }
+
+// UnmarshalText is as for [Filter].
+func (g *Growing) UnmarshalText(text []byte) error { return unmarshalText(text, g) }
 
 // WriteTo is as for [Filter].
 func (g *Growing) WriteTo(to io.Writer) (int64, error) { return writeTo(to, g) }
@@ -145,7 +151,8 @@ func (g *Growing) encode(e *encoder) {
 func (g *Growing) decode(d *decoder) {
 	read := Growing{capacity: d.uint64(), rate: math.Float64frombits(d.uint64()), room: d.uint64()}
 	d.require(read.capacity >= leastStageKeys && checkRate(read.capacity, read.rate) == nil, "its capacity or rate is out of range")
-	if read.stages = d.arrays(1, maxStages); d.err != nil {
+	read.stages = d.arrays(1, maxStages)
+	if d.err != nil {
 		return
 	}
 	// A false capacity would have the next Add allocate a stage to match. A true

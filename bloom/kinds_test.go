@@ -26,6 +26,8 @@ type anyFilter interface {
 	Estimate() Estimate
 	encoding.BinaryMarshaler
 	encoding.BinaryUnmarshaler
+	encoding.TextMarshaler
+	encoding.TextUnmarshaler
 	io.WriterTo
 	io.ReaderFrom
 }

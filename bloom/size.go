@@ -57,7 +57,8 @@ func checkRate(capacity uint64, rate float64) error {
 	if !(rate > 0 && rate < 1) { // NaN fails too
 		return fmt.Errorf("bloom: the rate is %v; it must be above 0 and below 1", rate)
 	}
-	if least := float64(max(capacity, 1)) * collisionRate / (1 - aim); rate < least && capacity <= MaxBits { // more keys fail by size
+	least := float64(max(capacity, 1)) * collisionRate / (1 - aim)
+	if rate < least && capacity <= MaxBits { // more keys fail by size
 		return fmt.Errorf("bloom: the rate is %v; with 64-bit hashes the least for %d keys is %.2g", rate, capacity, least)
 	}
 	return nil

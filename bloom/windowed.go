@@ -179,11 +179,17 @@ func (w *Windowed) Estimate() (all Estimate) {
 }
 
 // MarshalBinary is as for [Filter].
-func (w *Windowed) MarshalBinary() ([]byte, error) { return marshal(w) }
+func (w Windowed) MarshalBinary() ([]byte, error) { return marshal(&w) }
 
 // UnmarshalBinary is as for [Filter]. It keeps w's clock, and the time that
 // passed in storage counts.
 func (w *Windowed) UnmarshalBinary(data []byte) error { return unmarshal(data, w) }
+
+// MarshalText is as for [Filter].
+func (w Windowed) MarshalText() ([]byte, error) { return marshalText(&w) }
+
+// UnmarshalText is UnmarshalBinary for what MarshalText returns.
+func (w *Windowed) UnmarshalText(text []byte) error { return unmarshalText(text, w) }
 
 // WriteTo is as for [Filter].
 func (w *Windowed) WriteTo(to io.Writer) (int64, error) { return writeTo(to, w) }

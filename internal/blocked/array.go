@@ -107,7 +107,8 @@ func (a *Array) Add(hash uint64) {
 // MayContain reports false only if hash was never added.
 func (a *Array) MayContain(hash uint64) bool {
 	for more := a.BlocksPerKey - 1; ; more-- {
-		if maybe := a.Block(hash).MayContain(hash); more == 0 || !maybe {
+		maybe := a.Block(hash).MayContain(hash)
+		if more == 0 || !maybe {
 			return maybe
 		}
 		hash = NextHash(hash)
