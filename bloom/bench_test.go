@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"io"
 	"testing"
-	"time"
 )
 
 // BenchmarkKinds uses 16-byte keys, in filters for a million at 1%.
@@ -19,7 +18,7 @@ func BenchmarkKinds(b *testing.B) {
 		fresh := func() anyFilter {
 			f := must(k.make(capacity, 0.01))
 			if w, ok := f.(*Windowed); ok {
-				w.now, w.began = nil, time.Now() // reading the clock is part of its cost
+				w.timer.now = nil // reading the clock is part of its cost
 			}
 			return f
 		}

@@ -35,7 +35,7 @@ func goldenFilter(k testKind, rate float64) anyFilter {
 	f := must(k.make(goldenKeys, rate))
 	for i := range goldenKeys {
 		if w, ok := f.(*Windowed); ok { // spread over three generations
-			w.now = (&testClock{epoch.Add(w.step / 2 * []time.Duration{0, 3, 5}[i*3/goldenKeys])}).now
+			w.timer.now = (&testClock{epoch.Add(w.step / 2 * []time.Duration{0, 3, 5}[i*3/goldenKeys])}).now
 		}
 		f.AddString(goldenKey(i))
 	}

@@ -48,7 +48,7 @@ var kinds = []testKind{
 	{"growing", func(n uint64, rate float64) (anyFilter, error) { return NewGrowing(n/4, rate) }, func() anyFilter { return new(Growing) }},
 	{"windowed", func(n uint64, rate float64) (anyFilter, error) {
 		return NewWindowed(n, rate, time.Hour, &WindowOptions{Now: stoppedClock})
-	}, func() anyFilter { return &Windowed{now: stoppedClock} }},
+	}, func() anyFilter { return &Windowed{timer: stepTimer{now: stoppedClock}} }},
 	{"counting", func(n uint64, rate float64) (anyFilter, error) { return NewCounting(n, rate) }, func() anyFilter { return new(Counting) }},
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/winnow/winnow/internal/blocked"
@@ -23,12 +24,16 @@ const (
 // It is a queue of generations, each a filter of the keys added in one step of
 // time. Each has room for a whole window's keys, which may all come at once.
 //
+// On the system's clock it ages by monotonic time, so setting the clock changes
+// nothing. The time of day is used only to count the time spent in storage; see
+// [Windowed.UnmarshalBinary].
+//
 // It takes any number of readers or one writer. Its zero value is as a [Filter]'s.
 type Windowed struct {
 	generations []blocked.Array // oldest first
 	step        time.Duration
-	began       time.Time // of the newest generation's step
-	now         func() time.Time
+	timer       stepTimer
+	reserve     *reserve // for a while after decoding
 }
 
 // WindowOptions tune a [Windowed]. The zero value of each field is its default.
@@ -38,8 +43,8 @@ type WindowOptions struct {
 	// after its window ends. It is from 2 to 32; the default is 5.
 	Generations int
 
-	// Now is the clock. While it is behind a time that an Add has seen, nothing
-	// more is forgotten. The default is time.Now.
+	// Now replaces the system's clock, and every reading is believed. While it is
+	// behind a time that an Add has seen, nothing more is forgotten.
 	Now func() time.Time
 }
 
@@ -61,60 +66,58 @@ func NewWindowed(capacity uint64, rate float64, window time.Duration, opts *Wind
 	if err != nil {
 		return nil, err
 	}
-	w := &Windowed{generations: make([]blocked.Array, n), step: (window-1)/time.Duration(n-1) + 1, now: opts.Now}
+	w := &Windowed{generations: make([]blocked.Array, n), step: (window-1)/time.Duration(n-1) + 1, timer: stepTimer{now: opts.Now}}
 	for i := range w.generations {
 		w.generations[i] = s.makeArray()
 	}
-	w.began = w.clock()
+	now, _ := w.timer.read()
+	w.timer.restart(now, 0)
 	return w, nil
 }
 
-func (w *Windowed) clock() time.Time {
-	if w.now == nil {
-		return time.Now()
-	}
-	return w.now()
-}
-
-// elapsed returns how long ago the newest generation began.
-func (w *Windowed) elapsed() time.Duration {
-	if w.now == nil {
-		return time.Since(w.began) // reads one clock, where time.Now reads two
-	}
-	return w.now().Sub(w.began)
-}
-
-// expired returns how many of the oldest generations have run out.
-func (w *Windowed) expired(elapsed time.Duration) int {
-	if elapsed < w.step || len(w.generations) == 0 {
+// expired returns how many of n generations have run out when the newest has the
+// given age.
+func expired(age, step time.Duration, n int) int {
+	if age < step || n == 0 {
 		return 0
 	}
-	return int(min(elapsed/w.step, time.Duration(len(w.generations))))
+	return int(min(age/step, time.Duration(n)))
 }
 
 // live returns the generations that count now. Readers skip the expired ones
 // and leave clearing them to a writer.
-func (w *Windowed) live() []blocked.Array { return w.generations[w.expired(w.elapsed()):] }
+func (w *Windowed) live() []blocked.Array {
+	return w.generations[expired(w.timer.age(), w.step, len(w.generations)):]
+}
 
 // advance brings the generations up to the present, and returns the newest.
 func (w *Windowed) advance() *blocked.Array {
 	mustBeMade(w.generations)
-	if w.elapsed() >= w.step {
-		w.rotate(w.clock())
+	if w.timer.age() >= w.step {
+		w.rotate()
 	}
 	return &w.generations[len(w.generations)-1]
 }
 
-// rotate reuses each expired generation as the newest.
-func (w *Windowed) rotate(now time.Time) {
-	elapsed := now.Sub(w.began)
-	for range w.expired(elapsed) {
-		oldest := w.generations[0]
-		clear(oldest.Blocks)
-		w.generations[copy(w.generations, w.generations[1:])] = oldest
-		// Going by now keeps began true to a wall clock that was set meanwhile.
-		w.began = now.Add(-(elapsed % w.step))
+// rotate replaces each expired generation with an empty newest one.
+func (w *Windowed) rotate() {
+	now, age := w.timer.read()
+	if age < w.step {
+		return // a caller's clock went back
 	}
+	w.timer.restart(now, age%w.step)
+	last := len(w.generations) - 1
+	for range expired(age, w.step, len(w.generations)) {
+		spare := w.generations[0]
+		if w.reserve.keepOldest() {
+			spare = shapeOf(&spare).makeArray()
+		} else {
+			clear(spare.Blocks)
+		}
+		copy(w.generations, w.generations[1:])
+		w.generations[last] = spare
+	}
+	w.reserve = w.reserve.trimmed()
 }
 
 // Add adds a key, or starts its window again.
@@ -140,12 +143,14 @@ func (w *Windowed) TestAndAddString(key string) bool { return w.TestAndAddDigest
 func (w *Windowed) AddDigest(key Digest) { w.advance().Add(key.hash) }
 
 // MayContainDigest is MayContain for a hashed key.
-func (w *Windowed) MayContainDigest(key Digest) bool { return anyMayContain(w.live(), key.hash) }
+func (w *Windowed) MayContainDigest(key Digest) bool {
+	return anyMayContain(w.live(), key.hash) || anyMayContain(w.reserve.revived(), key.hash)
+}
 
 // TestAndAddDigest is TestAndAdd for a hashed key.
 func (w *Windowed) TestAndAddDigest(key Digest) bool {
 	newest := w.advance()
-	maybe := anyMayContain(w.generations, key.hash)
+	maybe := anyMayContain(w.generations, key.hash) || anyMayContain(w.reserve.revived(), key.hash)
 	newest.Add(key.hash)
 	return maybe
 }
@@ -156,7 +161,7 @@ func (w *Windowed) Bits() uint64 { return totalBits(w.generations) }
 // Estimate returns the count of keys still remembered, the fill of the fullest
 // generation, and the present rate or a little more.
 func (w *Windowed) Estimate() (all Estimate) {
-	live := w.live()
+	live := slices.Concat(w.live(), w.reserve.revived())
 	if len(live) == 0 {
 		return all
 	}
@@ -166,16 +171,19 @@ func (w *Windowed) Estimate() (all Estimate) {
 		all.Rate = either(all.Rate, generation.Rate)
 	}
 	// The union counts once a key that several generations have.
-	union := estimate(shapeOf(&live[0]), func(index int) (block blocked.Block) {
-		for i := range live {
-			for word, bits := range &live[i].Blocks[index] {
-				block[word] |= bits
-			}
-		}
-		return block
-	})
+	union := estimate(shapeOf(&live[0]), func(index int) blocked.Block { return unitedBlock(live, index) })
 	all.Count, all.Rate = union.Count, min(all.Rate, union.Rate)
 	return all
+}
+
+// unitedBlock returns one block of the union of arrays, which have one shape.
+func unitedBlock(arrays []blocked.Array, index int) (block blocked.Block) {
+	for i := range arrays {
+		for word, bits := range &arrays[i].Blocks[index] {
+			block[word] |= bits
+		}
+	}
+	return block
 }
 
 // MarshalBinary is as for [Filter].
@@ -183,6 +191,11 @@ func (w Windowed) MarshalBinary() ([]byte, error) { return marshal(&w) }
 
 // UnmarshalBinary is as for [Filter]. It keeps w's clock, and the time that
 // passed in storage counts.
+//
+// The system's clock may be wrong about that time. If it is behind the stored
+// time, the filter ages from now. If it is ahead, the keys that it expires come
+// back once it is put right: their memory is kept until they are sure to have
+// expired, which can double the filter's size for a while.
 func (w *Windowed) UnmarshalBinary(data []byte) error { return unmarshal(data, w) }
 
 // MarshalText is as for [Filter].
@@ -194,17 +207,33 @@ func (w *Windowed) UnmarshalText(text []byte) error { return unmarshalText(text,
 // WriteTo is as for [Filter].
 func (w *Windowed) WriteTo(to io.Writer) (int64, error) { return writeTo(to, w) }
 
-// ReadFrom is as for [Filter]. It keeps w's clock, and the time that
-// passed in storage counts.
+// ReadFrom is as for [Filter], and treats time as UnmarshalBinary does.
 func (w *Windowed) ReadFrom(from io.Reader) (int64, error) { return readFrom(from, w) }
 
 func (w *Windowed) kind() kind { return windowedKind }
 
 func (w *Windowed) encode(e *encoder) {
+	stamp := w.timer.stamp()
 	e.uint64(uint64(w.step))
-	e.uint64(uint64(w.began.Unix()))
-	e.uint64(uint64(w.began.Nanosecond()))
-	e.arrays(w.generations)
+	e.uint64(uint64(stamp.Unix()))
+	e.uint64(uint64(stamp.Nanosecond()))
+	e.arrays(w.generationsToStore())
+}
+
+// generationsToStore adds the keys at risk to a copy of the newest generation,
+// since the stored form has no place for a reserve.
+func (w *Windowed) generationsToStore() []blocked.Array {
+	atRisk := w.reserve.atRisk()
+	if len(atRisk) == 0 {
+		return w.generations
+	}
+	last := len(w.generations) - 1
+	parts := slices.Concat(atRisk, w.generations[last:])
+	newest := shapeOf(&parts[0]).makeArray()
+	for i := range newest.Blocks {
+		newest.Blocks[i] = unitedBlock(parts, i)
+	}
+	return append(slices.Clone(w.generations[:last]), newest)
 }
 
 func (w *Windowed) decode(d *decoder) {
@@ -215,6 +244,8 @@ func (w *Windowed) decode(d *decoder) {
 		d.require(shapeOf(&generations[i]) == shapeOf(&generations[0]), "its generations differ in size")
 	}
 	if d.finish() {
-		w.generations, w.step, w.began = generations, step, time.Unix(seconds, int64(nanoseconds))
+		w.generations, w.step = generations, step
+		w.timer.resume(time.Unix(seconds, int64(nanoseconds)))
+		w.reserve = newReserve(w)
 	}
 }

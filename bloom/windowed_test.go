@@ -27,7 +27,7 @@ func TestWindowedRemembersForTheWindowAndForgetsSoonAfter(t *testing.T) {
 			if random.IntN(100) == 0 {
 				clock.pass(time.Duration(random.Int64N(int64(3 * window))))
 				stored := must(w.MarshalBinary())
-				w = &Windowed{now: clock.now}
+				w = &Windowed{timer: stepTimer{now: clock.now}}
 				if err := w.UnmarshalBinary(stored); err != nil {
 					t.Fatal(err)
 				}
