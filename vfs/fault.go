@@ -32,6 +32,12 @@ const (
 // error is [Late]. inject runs on the caller's goroutine, and may block it.
 // For Rename and Link it is given the new name.
 //
+// The package's functions count as the operation that they are most like.
+// [OpenDir] is an OpOpen, and its result calls inject too, with full names.
+// [FreeBytes] is an OpList. [SyncFile] is an OpSyncDir: both sync by name what
+// is already written, and change no contents. [Pin] is an OpLockShared, and
+// [Pinned] an OpLock.
+//
 // A failed Sync is as treacherous as on Linux: later ones succeed, and still
 // do not make the file durable. A failed Close closes the file.
 func Faulty(fs FS, inject func(op Op, name string) error) FS {
@@ -80,6 +86,15 @@ func acquire[T io.Closer](f *faultyFS, op Op, name string, run func() (T, error)
 	return got, err
 }
 
+// ask is do for an operation that has an answer and no effect.
+func ask[T any](f *faultyFS, op Op, name string, run func() (T, error)) (T, error) {
+	if fault := f.inject(op, name); fault != nil {
+		var none T
+		return none, pathError(string(op), name, fault)
+	}
+	return run()
+}
+
 // transfer is do for a read or a write.
 func (f *faultyFS) transfer(op Op, name string, p []byte, run func([]byte) (int, error)) (count int, err error) {
 	fault := f.inject(op, name)
@@ -125,10 +140,7 @@ func (f *faultyFS) Mkdir(dir string) error {
 }
 
 func (f *faultyFS) List(dir string) ([]string, error) {
-	if fault := f.inject(OpList, dir); fault != nil {
-		return nil, pathError(string(OpList), dir, fault)
-	}
-	return f.fs.List(dir)
+	return ask(f, OpList, dir, func() ([]string, error) { return f.fs.List(dir) })
 }
 
 func (f *faultyFS) SyncDir(dir string) error {
@@ -141,6 +153,35 @@ func (f *faultyFS) Lock(name string) (io.Closer, error) {
 
 func (f *faultyFS) LockShared(name string) (io.Closer, error) {
 	return acquire(f, OpLockShared, name, func() (io.Closer, error) { return f.fs.LockShared(name) })
+}
+
+func (f *faultyFS) OpenDir(dir string) (Dir, error) {
+	d, err := acquire(f, OpOpen, dir, func() (Dir, error) { return OpenDir(f.fs, dir) })
+	if err != nil {
+		return nil, err
+	}
+	return faultyDir{&faultyFS{d, f.inject}, d}, nil
+}
+
+func (f *faultyFS) FreeBytes(dir string) (int64, error) {
+	return ask(f, OpList, dir, func() (int64, error) { return FreeBytes(f.fs, dir) })
+}
+
+func (f *faultyFS) SyncFile(name string) error {
+	return f.do(OpSyncDir, name, func() error { return syncFile(f.fs, name) })
+}
+
+func (f *faultyFS) Pin(name string, numbers []uint64) (io.Closer, error) {
+	return acquire(f, OpLockShared, name, func() (io.Closer, error) { return Pin(f.fs, name, numbers) })
+}
+
+func (f *faultyFS) Pinned(name string, numbers []uint64) ([]bool, error) {
+	return ask(f, OpLock, name, func() ([]bool, error) { return Pinned(f.fs, name, numbers) })
+}
+
+type faultyDir struct {
+	*faultyFS
+	io.Closer
 }
 
 type faultyReader struct {

@@ -1,13 +1,9 @@
 package vfs
 
 import (
-	"io"
 	"io/fs"
 	"maps"
-	"path"
-	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"syscall"
 )
@@ -16,12 +12,17 @@ import (
 // [Mem.Crash] can show what a power cut would leave. Relative names start at
 // its root.
 type Mem struct {
+	memFS
+
 	mu       sync.Mutex // guards everything below, and every node
 	unlocked sync.Cond
 	root     *node
 	unsynced []change // to directories, oldest first
 	handles  int
 	pinOpen  bool
+
+	capacityBytes int64
+	usedPages     int64
 }
 
 // A node is a file or, if it has entries, a directory.
@@ -32,9 +33,11 @@ type node struct {
 	content
 	synced content
 
+	links   int // how many names it has
 	opens   int
 	locked  bool
 	sharers int
+	pins    map[uint64]int // how many hold each number
 }
 
 // An entry is a place in a directory.
@@ -51,7 +54,9 @@ type change struct {
 
 // NewMem returns an empty filesystem.
 func NewMem() *Mem {
-	m := &Mem{root: newDir()}
+	m := &Mem{root: newDir(), capacityBytes: noCapacity}
+	m.mem = m
+	m.root.links = 1
 	m.unlocked.L = &m.mu
 	return m
 }
@@ -62,6 +67,16 @@ func newDir() *node {
 
 func (n *node) isDir() bool { return n.entries != nil }
 
+// contains reports whether dir is n or lies below it.
+func (n *node) contains(dir *node) bool {
+	for _, child := range n.entries {
+		if child.contains(dir) {
+			return true
+		}
+	}
+	return n == dir
+}
+
 // PinOpenFiles makes m refuse to remove, move or replace an open file, as
 // Windows does.
 func (m *Mem) PinOpenFiles() {
@@ -70,7 +85,7 @@ func (m *Mem) PinOpenFiles() {
 	m.pinOpen = true
 }
 
-// Handles returns how many files and locks have yet to be closed.
+// Handles returns how many files, locks, pins and directories have yet to be closed.
 func (m *Mem) Handles() int {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -78,48 +93,48 @@ func (m *Mem) Handles() int {
 }
 
 // Create implements [FS].
-func (m *Mem) Create(name string, _ Use) (Writer, error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
+func (m memFS) Create(name string, _ Use) (Writer, error) {
+	m.mem.mu.Lock()
+	defer m.mem.mu.Unlock()
 	n := new(node)
 	if err := m.add(name, n); err != nil {
 		return nil, pathError("create", name, err)
 	}
-	return m.open(name, n), nil
+	return m.mem.open(name, n), nil
 }
 
 // Open implements [FS].
-func (m *Mem) Open(name string) (Reader, error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
+func (m memFS) Open(name string) (Reader, error) {
+	m.mem.mu.Lock()
+	defer m.mem.mu.Unlock()
 	n, err := m.file(name)
 	if err != nil {
 		return nil, pathError("open", name, err)
 	}
-	return m.open(name, n), nil
+	return m.mem.open(name, n), nil
 }
 
 // Remove implements [FS].
-func (m *Mem) Remove(name string) error {
-	m.mu.Lock()
-	defer m.mu.Unlock()
+func (m memFS) Remove(name string) error {
+	m.mem.mu.Lock()
+	defer m.mem.mu.Unlock()
 	at, n, err := m.existing(name)
 	switch {
 	case err != nil:
 	case len(n.entries) > 0:
 		err = syscall.ENOTEMPTY
-	case m.pinned(n):
+	case m.mem.busy(n):
 		err = fs.ErrPermission
 	default:
-		m.apply(change{from: at})
+		m.mem.apply(change{from: at})
 	}
 	return pathError("remove", name, err)
 }
 
 // Rename implements [FS].
-func (m *Mem) Rename(from, to string) error {
-	m.mu.Lock()
-	defer m.mu.Unlock()
+func (m memFS) Rename(from, to string) error {
+	m.mem.mu.Lock()
+	defer m.mem.mu.Unlock()
 	source, n, err := m.existing(from)
 	if err != nil {
 		return pathError("rename", from, err)
@@ -129,20 +144,20 @@ func (m *Mem) Rename(from, to string) error {
 	case err != nil:
 	case replaced != nil && (replaced.isDir() || n.isDir()):
 		err = fs.ErrExist
-	case strings.HasPrefix(rooted(to), rooted(from)+"/"):
+	case n.contains(target.dir):
 		err = fs.ErrInvalid
-	case m.pinned(n) || m.pinned(replaced):
+	case m.mem.busy(n) || m.mem.busy(replaced):
 		err = fs.ErrPermission
 	default:
-		m.apply(change{from: source, to: target, node: n})
+		m.mem.apply(change{from: source, to: target, node: n})
 	}
 	return pathError("rename", to, err)
 }
 
 // Link implements [FS].
-func (m *Mem) Link(from, to string) error {
-	m.mu.Lock()
-	defer m.mu.Unlock()
+func (m memFS) Link(from, to string) error {
+	m.mem.mu.Lock()
+	defer m.mem.mu.Unlock()
 	n, err := m.file(from)
 	if err != nil {
 		return pathError("link", from, err)
@@ -151,16 +166,16 @@ func (m *Mem) Link(from, to string) error {
 }
 
 // Mkdir implements [FS].
-func (m *Mem) Mkdir(dir string) error {
-	m.mu.Lock()
-	defer m.mu.Unlock()
+func (m memFS) Mkdir(dir string) error {
+	m.mem.mu.Lock()
+	defer m.mem.mu.Unlock()
 	return pathError("mkdir", dir, m.add(dir, newDir()))
 }
 
 // List implements [FS].
-func (m *Mem) List(dir string) ([]string, error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
+func (m memFS) List(dir string) ([]string, error) {
+	m.mem.mu.Lock()
+	defer m.mem.mu.Unlock()
 	n, err := m.directory(dir)
 	if err != nil {
 		return nil, pathError("list", dir, err)
@@ -169,56 +184,34 @@ func (m *Mem) List(dir string) ([]string, error) {
 }
 
 // SyncDir implements [FS].
-func (m *Mem) SyncDir(dir string) error {
-	m.mu.Lock()
-	defer m.mu.Unlock()
+func (m memFS) SyncDir(dir string) error {
+	m.mem.mu.Lock()
+	defer m.mem.mu.Unlock()
 	n, err := m.directory(dir)
 	if err != nil {
 		return pathError("sync", dir, err)
 	}
-	m.syncChanges(n)
+	m.mem.syncChanges(n)
 	return nil
 }
 
-// Lock implements [FS].
-func (m *Mem) Lock(name string) (io.Closer, error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	_ = m.add(name, new(node)) // the file may exist; any other failure shows below
-	n, err := m.file(name)
-	if err == nil && (n.locked || n.sharers > 0) {
-		err = ErrLocked
-	}
-	if err != nil {
-		return nil, pathError("lock", name, err)
-	}
-	n.locked = true
-	f := m.open(name, n)
-	f.unlock = func() { n.locked = false; m.unlocked.Broadcast() }
-	return f, nil
-}
-
-// LockShared implements [FS].
-func (m *Mem) LockShared(name string) (io.Closer, error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
+// SyncFile implements [FileSyncer].
+func (m memFS) SyncFile(name string) error {
+	m.mem.mu.Lock()
+	defer m.mem.mu.Unlock()
 	n, err := m.file(name)
 	if err != nil {
-		return nil, pathError("lock", name, err)
+		return pathError("sync", name, err)
 	}
-	for n.locked {
-		m.unlocked.Wait()
-	}
-	n.sharers++
-	f := m.open(name, n)
-	f.unlock = func() { n.sharers-- }
-	return f, nil
+	n.synced = n.content
+	return nil
 }
 
-func (m *Mem) pinned(n *node) bool { return m.pinOpen && n != nil && n.opens > 0 }
+// busy reports whether PinOpenFiles keeps n in its place.
+func (m *Mem) busy(n *node) bool { return m.pinOpen && n != nil && n.opens > 0 }
 
 // add gives n a name that is not yet taken.
-func (m *Mem) add(name string, n *node) error {
+func (m memFS) add(name string, n *node) error {
 	at, taken, err := m.find(name)
 	if err != nil {
 		return err
@@ -226,13 +219,29 @@ func (m *Mem) add(name string, n *node) error {
 	if taken != nil {
 		return fs.ErrExist
 	}
-	m.apply(change{to: at, node: n})
+	m.mem.apply(change{to: at, node: n})
 	return nil
 }
 
 func (m *Mem) apply(c change) {
+	if c.node != nil {
+		c.node.links++
+	}
+	m.unlink(c.from)
+	m.unlink(c.to)
 	c.applyTo(func(dir *node) map[string]*node { return dir.entries })
 	m.unsynced = append(m.unsynced, c)
+}
+
+// unlink takes a name from the node that has it, if one does.
+func (m *Mem) unlink(at entry) {
+	if at.dir == nil || at.dir.entries[at.name] == nil {
+		return
+	}
+	n := at.dir.entries[at.name]
+	delete(at.dir.entries, at.name)
+	n.links--
+	m.reclaim(n)
 }
 
 // applyTo makes the change in one version of the directories' entries.
@@ -243,51 +252,6 @@ func (c change) applyTo(entries func(dir *node) map[string]*node) {
 	if c.to.dir != nil {
 		entries(c.to.dir)[c.to.name] = c.node
 	}
-}
-
-// find returns the place that name stands for, and what is there, if anything.
-func (m *Mem) find(name string) (entry, *node, error) {
-	at, n := entry{}, m.root
-	for part := range strings.SplitSeq(rooted(name), "/") {
-		switch {
-		case part == "":
-		case n == nil:
-			return entry{}, nil, fs.ErrNotExist
-		case !n.isDir():
-			return entry{}, nil, syscall.ENOTDIR
-		default:
-			at, n = entry{n, part}, n.entries[part]
-		}
-	}
-	return at, n, nil
-}
-
-func (m *Mem) existing(name string) (entry, *node, error) {
-	at, n, err := m.find(name)
-	if err == nil && n == nil {
-		err = fs.ErrNotExist
-	}
-	return at, n, err
-}
-
-func (m *Mem) file(name string) (*node, error) {
-	_, n, err := m.existing(name)
-	if err == nil && n.isDir() {
-		err = syscall.EISDIR
-	}
-	return n, err
-}
-
-func (m *Mem) directory(name string) (*node, error) {
-	_, n, err := m.existing(name)
-	if err == nil && !n.isDir() {
-		err = syscall.ENOTDIR
-	}
-	return n, err
-}
-
-func rooted(name string) string {
-	return path.Join("/", filepath.ToSlash(name[len(filepath.VolumeName(name)):]))
 }
 
 func pathError(op, name string, err error) error {

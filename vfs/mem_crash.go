@@ -13,11 +13,18 @@ const sectorBytes = 512
 // open or locked, all that was written is there, and what was not synced is
 // still not. It copies no file's bytes, and m stays in use.
 func (m *Mem) Clone() *Mem {
+	clone := m.uncountedCopy()
+	clone.count(clone.root)
+	return clone
+}
+
+// uncountedCopy copies m, but for its counts of links and pages.
+func (m *Mem) uncountedCopy() *Mem {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	twins := nodeCopies{}
 	clone := NewMem()
-	clone.root, clone.pinOpen = twins.of(m.root), m.pinOpen
+	clone.root, clone.pinOpen, clone.capacityBytes = twins.of(m.root), m.pinOpen, m.capacityBytes
 	for _, c := range m.unsynced {
 		c.from.dir, c.to.dir, c.node = twins.of(c.from.dir), twins.of(c.to.dir), twins.of(c.node)
 		clone.unsynced = append(clone.unsynced, c)
@@ -30,7 +37,7 @@ func (m *Mem) Clone() *Mem {
 // to a directory by itself, and any length that a file had since its last
 // Sync. If luck is nil it keeps only what was synced. m stays in use.
 func (m *Mem) Crash(luck *rand.Rand) *Mem {
-	after := m.Clone()
+	after := m.uncountedCopy()
 	if luck != nil {
 		odds := pickOdds(luck)
 		for _, c := range after.unsynced {
@@ -41,6 +48,7 @@ func (m *Mem) Crash(luck *rand.Rand) *Mem {
 	}
 	after.unsynced = nil
 	after.root.crash(luck)
+	after.count(after.root)
 	return after
 }
 

@@ -3,6 +3,7 @@ package vfs
 import (
 	"io"
 	"io/fs"
+	"syscall"
 )
 
 // content is a file's bytes. Files only grow, so copies of it share memory.
@@ -58,15 +59,29 @@ func (f *memFile) ReadAt(p []byte, offset int64) (int, error) {
 
 func (f *memFile) Write(p []byte) (count int, err error) {
 	err = f.use("write", func(n *node) {
-		n.data = append(n.data, p...)
-		n.size = max(n.size, int64(len(n.data)))
-		count = len(p)
+		room := f.fs.sizeLimit(n) - int64(len(n.data))
+		count = int(min(int64(len(p)), room))
+		n.data = append(n.data, p[:count]...)
+		f.fs.grow(n, int64(len(n.data)))
 	})
+	if err == nil && count < len(p) {
+		err = pathError("write", f.name, syscall.ENOSPC)
+	}
 	return count, err
 }
 
 func (f *memFile) Reserve(size int64) error {
-	return f.use("reserve", func(n *node) { n.size = max(n.size, size) })
+	var fits bool
+	err := f.use("reserve", func(n *node) {
+		fits = size <= f.fs.sizeLimit(n)
+		if fits {
+			f.fs.grow(n, size)
+		}
+	})
+	if err == nil && !fits {
+		err = pathError("reserve", f.name, syscall.ENOSPC)
+	}
+	return err
 }
 
 func (f *memFile) Sync() error {
@@ -79,6 +94,7 @@ func (f *memFile) Close() error {
 			f.unlock()
 		}
 		n.opens--
+		f.fs.reclaim(n)
 		f.fs.handles--
 		f.node = nil
 	})

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 )
@@ -19,32 +18,62 @@ var descriptors struct {
 	holders list.List
 }
 
+// shrinkPool gives up the oldest descriptors beyond size. The pool is locked.
+func shrinkPool(size int) {
+	for descriptors.holders.Len() > size {
+		_ = descriptors.holders.Front().Value.(*pooledFile).release() // nothing was written, so nothing can be lost
+	}
+}
+
+// halvePool reports whether there was a descriptor to give up.
+func halvePool() bool {
+	descriptors.Lock()
+	defer descriptors.Unlock()
+	size := descriptors.holders.Len()
+	shrinkPool(size / 2)
+	return size > 0
+}
+
+// withDescriptor runs open, which takes a descriptor. While there is none to be
+// had, it gives up pooled ones and tries again.
+func withDescriptor[T any](open func() (T, error)) (T, error) {
+	for {
+		opened, err := open()
+		if !lacksDescriptors(err) || !halvePool() {
+			return opened, err
+		}
+	}
+}
+
 // A pooledFile is a Reader that gives up its descriptor when too many are
 // open, and reopens its file when it is next read.
 type pooledFile struct {
-	name  string
-	info  fs.FileInfo
-	file  atomic.Pointer[os.File] // nil when given up; changes under descriptors' lock
-	place *list.Element
+	at     place
+	info   fs.FileInfo
+	file   atomic.Pointer[os.File] // nil when given up; changes under descriptors' lock
+	holder *list.Element
 }
 
-func openPooled(name string) (*pooledFile, error) {
-	name, err := filepath.Abs(name) // the working directory may change
-	if err != nil {
-		return nil, err
+func openPooled(at place) (*pooledFile, error) {
+	if at.dir == nil {
+		path, err := absolute(at.path) // the working directory may change
+		if err != nil {
+			return nil, err
+		}
+		at = place{name: path, path: path}
 	}
-	p := &pooledFile{name: name}
+	p := &pooledFile{at: at}
 	return p, p.open()
 }
 
 func (p *pooledFile) open() error {
-	file, err := os.Open(p.name)
+	file, err := p.at.open(os.O_RDONLY)
 	if err != nil {
 		return err
 	}
 	info, err := file.Stat()
 	if err == nil && p.info != nil && !os.SameFile(info, p.info) {
-		err = &fs.PathError{Op: "reopen", Path: p.name, Err: errors.New("the file has been replaced")}
+		err = &fs.PathError{Op: "reopen", Path: p.at.name, Err: errors.New("the file has been replaced")}
 	}
 	if err != nil {
 		return errors.Join(err, file.Close())
@@ -59,11 +88,9 @@ func (p *pooledFile) open() error {
 	if p.file.Load() != nil { // another reader was quicker
 		return file.Close()
 	}
-	for descriptors.holders.Len() >= budget {
-		_ = descriptors.holders.Front().Value.(*pooledFile).release() // nothing was written, so nothing can be lost
-	}
+	shrinkPool(budget - 1)
 	p.file.Store(file)
-	p.place = descriptors.holders.PushBack(p)
+	p.holder = descriptors.holders.PushBack(p)
 	return nil
 }
 
@@ -73,18 +100,22 @@ func (p *pooledFile) release() error {
 	if file == nil {
 		return nil
 	}
-	descriptors.holders.Remove(p.place)
+	descriptors.holders.Remove(p.holder)
 	return file.Close()
 }
 
 func (p *pooledFile) ReadAt(buf []byte, offset int64) (int, error) {
 	for {
-		if file := p.file.Load(); file != nil {
-			if n, err := file.ReadAt(buf, offset); !errors.Is(err, os.ErrClosed) {
-				return n, err
+		file := p.file.Load()
+		if file == nil {
+			if err := p.open(); err != nil {
+				return 0, err
 			}
-		} else if err := p.open(); err != nil {
-			return 0, err
+			continue
+		}
+		n, err := file.ReadAt(buf, offset)
+		if !errors.Is(err, os.ErrClosed) {
+			return n, err
 		}
 	}
 }

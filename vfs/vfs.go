@@ -1,5 +1,9 @@
 // Package vfs is the store's only way to its files. [OS] is the real
 // filesystem; the others exist so that tests can crash and fail it.
+//
+// An FS may have further abilities: [DirOpener], [SpaceReporter], [FileSyncer]
+// and [Pinner]. Callers reach them through the package's functions, each of
+// which says what it does for an FS that lacks the ability.
 package vfs
 
 import (

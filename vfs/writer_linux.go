@@ -2,7 +2,6 @@ package vfs
 
 import (
 	"errors"
-	"io/fs"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -46,7 +45,7 @@ func (w *linuxWriter) Reserve(size int64) error {
 	if size <= w.reserved {
 		return nil
 	}
-	err := w.call("fallocate", func(fd int) error { return unix.Fallocate(fd, 0, w.reserved, size-w.reserved) })
+	err := callOn(w.File, "fallocate", func(fd int) error { return unix.Fallocate(fd, 0, w.reserved, size-w.reserved) })
 	if errors.Is(err, errors.ErrUnsupported) {
 		return nil
 	}
@@ -89,14 +88,13 @@ func (w *linuxWriter) zero(start, end int64) (err error) {
 // overwritesInPlace reports whether reserved space really is reserved. On a
 // filesystem that copies on write, a store to a mapping can still find the disk full.
 func (w *linuxWriter) overwritesInPlace() bool {
-	var stat unix.Statfs_t
-	return unix.Fstatfs(int(w.Fd()), &stat) == nil &&
-		(stat.Type == unix.EXT4_SUPER_MAGIC || stat.Type == unix.XFS_SUPER_MAGIC)
+	volume := volumeType(w.File)
+	return volume == unix.EXT4_SUPER_MAGIC || volume == unix.XFS_SUPER_MAGIC
 }
 
 // Sync covers what was written through the mapping too: on Linux both are the
 // same pages.
-func (w *linuxWriter) Sync() error { return w.call("fdatasync", unix.Fdatasync) }
+func (w *linuxWriter) Sync() error { return callOn(w.File, "fdatasync", unix.Fdatasync) }
 
 func (w *linuxWriter) Close() error { return errors.Join(w.unmap(), w.File.Close()) }
 
@@ -106,14 +104,4 @@ func (w *linuxWriter) unmap() error {
 		return nil
 	}
 	return unix.Munmap(mapping)
-}
-
-func (w *linuxWriter) call(op string, syscall func(fd int) error) error {
-	for {
-		if err := syscall(int(w.Fd())); err == nil {
-			return nil
-		} else if !errors.Is(err, unix.EINTR) {
-			return &fs.PathError{Op: op, Path: w.Name(), Err: err}
-		}
-	}
 }
