@@ -2,44 +2,27 @@ package cli
 
 import (
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"maps"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/winnow/winnow"
 	"github.com/winnow/winnow/cmd/winnow/internal/printable"
+	"github.com/winnow/winnow/internal/lifetime"
 )
 
 // addLifetimeFlag adds a flag that, if given, makes keys expire.
 func addLifetimeFlag(cmd *cobra.Command, opts *[]winnow.PutOption, name, usage string) {
 	cmd.Flags().Func(name, usage+", such as 90s, 12h or 30d", func(s string) error {
-		d, err := parseLifetime(s)
+		d, err := lifetime.Parse(s)
 		*opts = []winnow.PutOption{winnow.TTL(d)}
 		return err
 	})
-}
-
-func parseLifetime(s string) (time.Duration, error) {
-	d, err := time.ParseDuration(s)
-	if number, inDays := strings.CutSuffix(s, "d"); inDays {
-		var days float64
-		days, err = strconv.ParseFloat(number, 64)
-		if d = 0; days < math.MaxInt64/float64(24*time.Hour) {
-			d = time.Duration(max(days, 0) * float64(24*time.Hour))
-		}
-	}
-	if err != nil || d <= 0 {
-		return 0, errors.New("expected a time above zero and under 290 years, such as 90s, 1h30m or 30d")
-	}
-	return d, nil
 }
 
 func addSizeFlag(cmd *cobra.Command, size *int64, name, usage string) {
