@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -16,13 +17,22 @@ import (
 // embedded is a server inside this process.
 type embedded struct {
 	*server.Server
-	lock *flock.Flock
+	dir   string
+	token string
+	lock  *flock.Flock
 }
 
+// serverDir is apart from the stores, since no pipeline's name has a dot.
+func serverDir(dir string) string { return filepath.Join(dir, "nats.server") }
+
 // startEmbedded starts a server on loopback, with its files under dir. Port 0
-// is any free port.
+// is any free port. Any user of the machine can reach loopback, so clients need
+// a token.
 func startEmbedded(dir string, port int, log *slog.Logger) (*embedded, error) {
-	dir = filepath.Join(dir, "nats.server") // no pipeline's name has a dot
+	dir, err := filepath.Abs(serverDir(dir))
+	if err != nil {
+		return nil, err
+	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
@@ -31,13 +41,18 @@ func startEmbedded(dir string, port int, log *slog.Logger) (*embedded, error) {
 	if locked, err := lock.TryLock(); !locked {
 		return nil, cmp.Or(err, fmt.Errorf("%s is in use by another process", dir))
 	}
+	token, err := ensureToken(dir)
+	if err != nil {
+		return nil, errors.Join(err, lock.Unlock())
+	}
 	s, err := server.NewServer(&server.Options{
-		Host:       "127.0.0.1",
-		Port:       cmp.Or(port, server.RANDOM_PORT),
-		JetStream:  true,
-		StoreDir:   dir,
-		SyncAlways: true,
-		NoSigs:     true,
+		Authorization: token,
+		Host:          "127.0.0.1",
+		Port:          cmp.Or(port, server.RANDOM_PORT),
+		JetStream:     true,
+		StoreDir:      dir,
+		SyncAlways:    true,
+		NoSigs:        true,
 	})
 	if err != nil {
 		return nil, errors.Join(err, lock.Unlock())
@@ -45,7 +60,7 @@ func startEmbedded(dir string, port int, log *slog.Logger) (*embedded, error) {
 	logger := &serverLogger{log: log, fatal: make(chan error, 1)}
 	s.SetLogger(logger, false, false)
 	s.Start() // returns once it has recovered its streams and bound its port, or failed to
-	e := &embedded{s, lock}
+	e := &embedded{s, dir, token, lock}
 	select {
 	case err = <-logger.fatal:
 	default:
@@ -55,6 +70,12 @@ func startEmbedded(dir string, port int, log *slog.Logger) (*embedded, error) {
 		err = errors.New("it did not become ready")
 	}
 	return nil, errors.Join(fmt.Errorf("embedded server: %w", err), e.stop())
+}
+
+// howToConnect is a shell command that names the token without showing it.
+func (e *embedded) howToConnect() string {
+	quoted := "'" + strings.ReplaceAll(tokenPath(e.dir), "'", `'\''`) + "'"
+	return fmt.Sprintf("NATS_TOKEN=$(cat %s) winnow-nats status --server %s", quoted, e.Addr())
 }
 
 func (e *embedded) stop() error {

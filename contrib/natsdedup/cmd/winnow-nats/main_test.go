@@ -49,8 +49,9 @@ func command(t *testing.T, args ...string) (status int, stdout, stderr string) {
 	return status, out.String(), errOut.String()
 }
 
-// startRun starts the run command, and returns the server that it announces.
-func startRun(t *testing.T, args ...string) (address string, stop func()) {
+// startRun starts the run command, and returns the server that it announces
+// and its log up to there.
+func startRun(t *testing.T, args ...string) (address, log string, stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	logs, stderr := io.Pipe()
 	status := make(chan int, 1)
@@ -66,20 +67,20 @@ func startRun(t *testing.T, args ...string) (address string, stop func()) {
 	})
 	t.Cleanup(stop)
 	for lines := bufio.NewScanner(logs); lines.Scan(); {
-		t.Log(lines.Text())
+		log += lines.Text() + "\n"
 		if found := regexp.MustCompile(`msg=running server=(\S+)`).FindStringSubmatch(lines.Text()); found != nil {
 			go func() { _, _ = io.Copy(io.Discard, logs) }()
-			return found[1], stop
+			return found[1], log, stop
 		}
 	}
-	t.Fatal("run ended")
-	return "", nil
+	t.Fatal("run ended:", log)
+	return "", "", nil
 }
 
 // publishAndCount publishes, and returns the only partition's status once it
 // has served everything.
 func publishAndCount(t *testing.T, address string, ids ...string) natsdedup.PartitionStatus {
-	nc, err := nats.Connect(address, nats.Timeout(patience))
+	nc, err := nats.Connect(address, nats.Timeout(patience), nats.Token(os.Getenv("NATS_TOKEN")))
 	must(t, err)
 	defer nc.Close()
 	js, err := jetstream.New(nc, jetstream.WithDefaultTimeout(patience))
@@ -102,7 +103,8 @@ func publishAndCount(t *testing.T, address string, ids ...string) natsdedup.Part
 
 func TestRunOnTheEmbeddedServerAcrossARestart(t *testing.T) {
 	dir := t.TempDir()
-	address, stop := startRun(t, dir, "--port", "0", "--partitions", "1")
+	address, _, stop := startRun(t, dir, "--port", "0", "--partitions", "1")
+	useToken(t, dir)
 	if !strings.HasPrefix(address, "127.0.0.1:") {
 		t.Errorf("listening on %s", address)
 	}
@@ -112,7 +114,7 @@ func TestRunOnTheEmbeddedServerAcrossARestart(t *testing.T) {
 	}
 	stop()
 
-	address, _ = startRun(t, dir, "--port", "0")
+	address, _, _ = startRun(t, dir, "--port", "0")
 	if got, want := publishAndCount(t, address, "b", "c", ""), (natsdedup.PartitionStatus{Passed: 3, Duplicates: 2, SetAside: 1}); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
@@ -122,12 +124,20 @@ func TestRunOnTheEmbeddedServerAcrossARestart(t *testing.T) {
 	}
 }
 
+func TestTimesMayBeInDays(t *testing.T) {
+	_, log, _ := startRun(t, t.TempDir(), "--port", "0", "--partitions", "1", "--window", "3d", "--retention", "3.5d")
+	if !strings.Contains(log, "window 72h0m0s, retention 84h0m0s") {
+		t.Error(log)
+	}
+}
+
 func TestMistakesAreNamed(t *testing.T) {
 	taken, err := startEmbedded(t.TempDir(), 0, slog.New(slog.DiscardHandler))
 	must(t, err)
 	defer func() { must(t, taken.stop()) }()
-	url := taken.ClientURL()
-	port := url[strings.LastIndex(url, ":")+1:]
+	url := serverWith(t, "")
+	_, port, err := net.SplitHostPort(taken.Addr().String())
+	must(t, err)
 
 	for why, args := range map[string][]string{
 		"need --server":           {"--port", "0", "--token", "secret"},
@@ -136,6 +146,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		"not a partition":         {"--server", url, "--serve", "3-1"},
 		"run from 0 to 1":         {"--server", url, "--name", "two", "--partitions", "2", "--serve", "0-2"},
 		"shorter than the window": {"--server", url, "--window", "2h", "--retention", "1h"},
+		"such as 90s":             {"--server", url, "--window", "3 days"},
 		"go together":             {"--server", url, "--tlskey", "key.pem"},
 	} {
 		status, _, stderr := command(t, append([]string{"run", t.TempDir()}, args...)...)

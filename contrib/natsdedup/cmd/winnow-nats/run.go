@@ -8,11 +8,14 @@ import (
 	"log/slog"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/winnow/winnow/contrib/natsdedup"
+	"github.com/winnow/winnow/internal/lifetime"
 )
 
 func runCommand(conn *connection, name *string) *cobra.Command {
@@ -25,13 +28,15 @@ func runCommand(conn *connection, name *string) *cobra.Command {
 		Use:   "run DIR",
 		Short: "Serve partitions, keeping their IDs in DIR",
 		Long: "Serve partitions, keeping their IDs in DIR. The streams are made if they do not exist.\n" +
-			"With no --server or --context it starts a server of its own on loopback, with its files in DIR too.",
+			"With no --server or --context it starts a server of its own on loopback, with its files in DIR too.\n" +
+			"Clients of that server need the token in DIR/nats.server/token.",
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			config.Name = *name
 			dir, c := args[0], conn.resolved()
 			opts := natsdedup.WorkerOptions{Logger: slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))}
-			if opts.Partitions, err = parsePartitions(serve); err != nil {
+			opts.Partitions, err = parsePartitions(serve)
+			if err != nil {
 				return err
 			}
 			switch {
@@ -41,25 +46,34 @@ func runCommand(conn *connection, name *string) *cobra.Command {
 				return errors.New("--port is for the embedded server, but a server is named")
 			case c.namesServer():
 				return work(cmd.Context(), c, dir, config, &opts)
-			case c != connection{}:
-				return errors.New("credentials, TLS and domains need --server or --context: the embedded server has none")
+			case c != connection{token: c.token} || c.token != "" && c.token != savedToken(serverDir(dir)):
+				// Its own token may be in the environment, for the sake of clients.
+				return errors.New("credentials, TLS and domains need --server or --context: the embedded server makes its own token")
 			}
 			s, err := startEmbedded(dir, port, opts.Logger)
 			if err != nil {
 				return err
 			}
-			c.server = s.ClientURL()
+			opts.Logger.Info("the embedded server needs its token", "connect", s.howToConnect())
+			c.server, c.token = s.ClientURL(), s.token
 			return errors.Join(work(cmd.Context(), c, dir, config, &opts), s.stop())
 		},
 	}
 	flags := cmd.Flags()
 	flags.StringSliceVar(&serve, "serve", nil, "the partitions to serve, as in 0-7,12 (default all)")
 	flags.IntVar(&config.Partitions, "partitions", 0, "how many partitions a new pipeline has (default 16)")
-	flags.DurationVar(&config.Window, "window", 0, "how long a new pipeline remembers an ID (default 24h)")
-	flags.DurationVar(&config.Retention, "retention", 0, "how long a new pipeline keeps its output (default 24h more than the window)")
+	addLifetimeFlag(flags, &config.Window, "window", "how long a new pipeline remembers an ID, such as 90s, 12h or 30d (default 24h)")
+	addLifetimeFlag(flags, &config.Retention, "retention", "how long a new pipeline keeps its output (default 24h more than the window)")
 	flags.IntVar(&config.Replicas, "replicas", 0, "how many servers hold a new pipeline (default 3 in a cluster, else 1)")
 	flags.IntVar(&port, "port", nats.DefaultPort, "the embedded server's port; 0 is any free one")
 	return cmd
+}
+
+func addLifetimeFlag(flags *pflag.FlagSet, d *time.Duration, name, usage string) {
+	flags.Func(name, usage, func(s string) (err error) {
+		*d, err = lifetime.Parse(s)
+		return err
+	})
 }
 
 func work(ctx context.Context, c connection, dir string, config natsdedup.Config, opts *natsdedup.WorkerOptions) error {
