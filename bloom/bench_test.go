@@ -3,6 +3,7 @@ package bloom
 import (
 	"encoding/binary"
 	"io"
+	"math/rand/v2"
 	"testing"
 )
 
@@ -40,6 +41,26 @@ func BenchmarkKinds(b *testing.B) {
 			b.ReportMetric(float64(f.Bits())/capacity, "bits/key")
 		})
 	}
+}
+
+// BenchmarkBatch uses 1,024 keys of 16 bytes, in a filter that fits the cache.
+func BenchmarkBatch(b *testing.B) {
+	f := must(New(100_000, 0.01))
+	random := rand.New(rand.NewPCG(1, 2))
+	keys, found := make([][]byte, 1024), make([]bool, 1024)
+	for i := range keys {
+		keys[i] = randomKey(random, 16)
+	}
+	b.Run("AddMany", func(b *testing.B) {
+		for b.Loop() {
+			f.AddMany(keys)
+		}
+	})
+	b.Run("MayContainMany", func(b *testing.B) {
+		for b.Loop() {
+			f.MayContainMany(keys, found)
+		}
+	})
 }
 
 func BenchmarkWholeFilter(b *testing.B) {

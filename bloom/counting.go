@@ -70,11 +70,12 @@ func (c *Counting) group(index uint64) *group { return (*group)(c.counters.Block
 func (c *Counting) countersOf(hash uint64) iter.Seq[counter] {
 	return func(yield func(counter) bool) {
 		for range c.counters.BlocksPerKey {
-			group, positions := c.group(blocked.BlockIndex(hash, uint64(len(c.counters.Blocks))/counterBits)), blocked.Positions(hash)
+			group, positions := c.group(blocked.BlockIndex(hash, uint64(len(c.counters.Blocks))/counterBits)), blocked.Pattern(hash)
 			for word := range uint64(len(blocked.Block{})) {
-				if !yield(group.counter(word, uint64(positions[word]))) {
+				if !yield(group.counter(word, positions&63)) {
 					return
 				}
+				positions >>= 8
 			}
 			hash = blocked.NextHash(hash)
 		}

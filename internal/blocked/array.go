@@ -22,15 +22,15 @@ type Block [8]uint64
 // of the stored formats.
 func Hash(key []byte) uint64 { return xxhash.Sum64(key) }
 
-// pattern spreads a hash into eight bytes, whose low six bits each choose a
+// Pattern spreads a hash into eight bytes, whose low six bits each choose a
 // bit in one word. The hash's top bits choose the block, so they are nearly the
 // same for all keys in it; the product gives the top bytes fresh variety.
-func pattern(hash uint64) uint64 { return hash * 0x9e3779b97f4a7c15 }
+func Pattern(hash uint64) uint64 { return hash * 0x9e3779b97f4a7c15 }
 
 // Positions returns the bit that hash uses in each word of its block.
 func Positions(hash uint64) (positions [8]uint8) {
 	for word := range positions {
-		positions[word] = uint8(pattern(hash)>>(8*word)) & 63
+		positions[word] = uint8(Pattern(hash)>>(8*word)) & 63
 	}
 	return positions
 }
@@ -48,11 +48,11 @@ func NextHash(hash uint64) uint64 {
 }
 
 // Add sets the bits of hash. One goroutine may add while others probe.
-func (b *Block) Add(hash uint64) { addBlock(b, pattern(hash)) }
+func (b *Block) Add(hash uint64) { addBlock(b, Pattern(hash)) }
 
 // AddAtomic is Add for any number of goroutines at once.
 func (b *Block) AddAtomic(hash uint64) {
-	positions := pattern(hash)
+	positions := Pattern(hash)
 	for word := range b {
 		atomic.OrUint64(&b[word], 1<<(positions&63))
 		positions >>= 8
@@ -60,7 +60,7 @@ func (b *Block) AddAtomic(hash uint64) {
 }
 
 // MayContain reports whether all the bits of hash are set.
-func (b *Block) MayContain(hash uint64) bool { return probeBlock(b, pattern(hash)) }
+func (b *Block) MayContain(hash uint64) bool { return probeBlock(b, Pattern(hash)) }
 
 // Load returns a copy of b, which other goroutines may be adding to.
 func (b *Block) Load() (words Block) {

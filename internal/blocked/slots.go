@@ -19,7 +19,7 @@ func PrefetchSlots(slots []*Slot, hash uint64) { prefetchSlots(slots, hash) }
 func probeSlotsPortable(slots []*Slot, hash uint64) (maybe uint64) {
 	prefetchSlots(slots, hash) // the tests below are too long for the processor to see past
 	for i, slot := range slots {
-		maybe |= matchBlock(slot.Load().Block(hash), pattern(hash)) << (i & 63)
+		maybe |= matchBlock(slot.Load().Block(hash), Pattern(hash)) << (i & 63)
 	}
 	return maybe
 }
