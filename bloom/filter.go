@@ -35,10 +35,19 @@ func NewFromBits(bits, capacity uint64) (*Filter, error) {
 }
 
 // Add adds a key.
-func (f *Filter) Add(key []byte) { f.AddDigest(DigestBytes(key)) }
+func (f *Filter) Add(key []byte) {
+	hash := blocked.Hash(key)
+	// The usual case skips a call and a loop. The fewer instructions a key takes,
+	// the more keys' waits for memory the processor can overlap.
+	if f.array.BlocksPerKey == 1 {
+		f.array.Block(hash).Add(hash)
+		return
+	}
+	f.AddDigest(Digest{hash})
+}
 
 // AddString is Add for a string.
-func (f *Filter) AddString(key string) { f.AddDigest(DigestString(key)) }
+func (f *Filter) AddString(key string) { f.Add(bytesOf(key)) }
 
 // AddDigest is Add for a hashed key.
 func (f *Filter) AddDigest(key Digest) {
@@ -47,10 +56,16 @@ func (f *Filter) AddDigest(key Digest) {
 }
 
 // MayContain reports false only if key was never added.
-func (f *Filter) MayContain(key []byte) bool { return f.MayContainDigest(DigestBytes(key)) }
+func (f *Filter) MayContain(key []byte) bool {
+	hash := blocked.Hash(key)
+	if f.array.BlocksPerKey == 1 { // as in Add
+		return f.array.Block(hash).MayContain(hash)
+	}
+	return f.MayContainDigest(Digest{hash})
+}
 
 // MayContainString is MayContain for a string.
-func (f *Filter) MayContainString(key string) bool { return f.MayContainDigest(DigestString(key)) }
+func (f *Filter) MayContainString(key string) bool { return f.MayContain(bytesOf(key)) }
 
 // MayContainDigest is MayContain for a hashed key.
 func (f *Filter) MayContainDigest(key Digest) bool {

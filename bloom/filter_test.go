@@ -21,7 +21,7 @@ func TestManyKeysAtOnceMatchOneAtATime(t *testing.T) {
 		keys = append(keys, randomKey(random, 16))
 	}
 	for _, blocksPerKey := range []int{1, 2, 3} {
-		for _, n := range []int{0, 1, 31, 32, 33, 64, 65, 2200, len(keys)} {
+		for _, n := range []int{0, 1, 31, 32, 33, 63, 64, 65, 2200, len(keys)} {
 			s := shape{1 + n*blocksPerKey/70, blocksPerKey} // full enough for false positives
 			want, one, many := s.makeArray(), Filter{s.makeArray()}, Filter{s.makeArray()}
 			for _, key := range keys[:n] {

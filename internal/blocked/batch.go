@@ -1,7 +1,7 @@
 package blocked
 
 // BatchSize is how many blocks are requested from memory before one is used.
-const BatchSize = 32
+const BatchSize = 64
 
 // AddMany adds hashes, overlapping their waits for memory.
 func (a *Array) AddMany(hashes []uint64) {
