@@ -2,7 +2,8 @@ package bloom
 
 import "github.com/winnow/winnow/internal/blocked"
 
-// AddMany adds keys. It is faster than a loop, as their waits for memory overlap.
+// AddMany adds keys. In a large filter it is faster than a loop, as their waits
+// for memory overlap.
 func (f *Filter) AddMany(keys [][]byte) {
 	var batch hashBatch
 	for len(keys) > 0 {
@@ -13,8 +14,9 @@ func (f *Filter) AddMany(keys [][]byte) {
 	}
 }
 
-// MayContainMany sets found[i] to MayContain(keys[i]). It is faster than a loop,
-// as the keys' waits for memory overlap. It panics if found is shorter than keys.
+// MayContainMany sets found[i] to MayContain(keys[i]). In a large filter it is
+// faster than a loop, as the keys' waits for memory overlap. It panics if found
+// is shorter than keys.
 func (f *Filter) MayContainMany(keys [][]byte, found []bool) {
 	if len(found) < len(keys) {
 		panic("bloom: found is shorter than keys")

@@ -32,7 +32,7 @@ func compare(out io.Writer, w workload) error {
 	if w.keys < 1 || w.lookups < 1 || w.rounds < 1 || w.keyBytes < 8 || !(w.rate > 0 && w.rate < 1) {
 		return errors.New("-keys, -lookups and -rounds must be at least 1, -key-bytes at least 8, and -rate between 0 and 1")
 	}
-	table := "| Keys | Filter | Add | Absent key | Present key | Bits a key | Rate |\n|---|---|--:|--:|--:|--:|--:|\n"
+	table := "| Keys | Filter | Add | Absent key | Present key | Bits per key | Rate |\n|---|---|--:|--:|--:|--:|--:|\n"
 	var base result
 	for i, c := range contenders {
 		r, err := w.run(c)
