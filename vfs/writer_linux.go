@@ -8,16 +8,12 @@ import (
 )
 
 // linuxWriter reserves space with fallocate and syncs with fdatasync.
-//
-// An UnsyncedLog appends through a shared mapping of the reserved space. That
-// costs no system call, yet the bytes are the kernel's at once and so outlive
-// the process.
 type linuxWriter struct {
 	*os.File
 	use               Use
 	written, reserved int64
-	started           int64  // how much is on its way to the disk
-	mapping           []byte // ends at reserved
+	started           int64      // how much is on its way to the disk
+	mapped            *mappedLog // of an UnsyncedLog, up to reserved; may be nil
 }
 
 // writeBehindBytes of a Bulk file are sent to the disk at a time. One burst at
@@ -27,13 +23,14 @@ const writeBehindBytes = 2 << 20
 func newWriter(file *os.File, use Use) Writer { return &linuxWriter{File: file, use: use} }
 
 func (w *linuxWriter) Write(data []byte) (int, error) {
-	if room := w.reserved - w.written; w.mapping != nil && int64(len(data)) <= room &&
-		copyGuarded(w.mapping[len(w.mapping)-int(room):], data) {
-		w.written += int64(len(data))
-		return len(data), nil
+	if w.mapped != nil {
+		n, err := w.mapped.writeAt(w.File, data, w.written)
+		w.written += int64(n)
+		return n, err
 	}
 	n, err := w.WriteAt(data, w.written)
-	if w.written += int64(n); w.use == Bulk && w.written-w.started >= writeBehindBytes {
+	w.written += int64(n)
+	if w.use == Bulk && w.written-w.started >= writeBehindBytes {
 		// Only a hint, and one that leaves any error for Sync to report.
 		_ = unix.SyncFileRange(int(w.Fd()), w.started, w.written-w.started, unix.SYNC_FILE_RANGE_WRITE)
 		w.started = w.written
@@ -63,9 +60,7 @@ func (w *linuxWriter) Reserve(size int64) error {
 	}
 	w.reserved = size
 	if w.use == UnsyncedLog && w.overwritesInPlace() {
-		start := w.written &^ int64(os.Getpagesize()-1)
-		// Without a mapping, Write makes a system call.
-		w.mapping, _ = unix.Mmap(int(w.Fd()), start, int(size-start), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+		w.mapped = mapLog(w.File, w.written, size)
 	}
 	return nil
 }
@@ -99,9 +94,10 @@ func (w *linuxWriter) Sync() error { return callOn(w.File, "fdatasync", unix.Fda
 func (w *linuxWriter) Close() error { return errors.Join(w.unmap(), w.File.Close()) }
 
 func (w *linuxWriter) unmap() error {
-	mapping := w.mapping
-	if w.mapping = nil; mapping == nil {
+	if w.mapped == nil {
 		return nil
 	}
-	return unix.Munmap(mapping)
+	err := w.mapped.close()
+	w.mapped = nil
+	return err
 }
