@@ -21,6 +21,8 @@ const (
 	zonePages = 64
 	// One read in recheckOdds asks the kernel again about its zone.
 	recheckOdds = 512
+	// The page cache may hold a file in pieces of up to this size, so past its end too.
+	hugePageBytes = 2 << 20
 )
 
 var pageShift = uint(bits.TrailingZeros(uint(os.Getpagesize())))
@@ -30,7 +32,9 @@ var pageShift = uint(bits.TrailingZeros(uint(os.Getpagesize())))
 // for the disk blocks a scheduler thread unseen, while pread hands it over.
 type mappedReader struct {
 	*pooledFile
-	mapping []byte
+	mapping []byte          // the file, and on to a page so far past its end that it is never in memory
+	size    int64           // of the file
+	blind   atomic.Bool     // the kernel will not say which pages are in memory
 	reads   atomic.Int32    // counted up to unmappedReads
 	warm    []atomic.Uint64 // a bit for each page that is thought to be in memory
 }
@@ -43,18 +47,20 @@ func newReader(file *pooledFile) Reader {
 	if bits.UintSize < 64 || open == nil { // 32 bits of addresses are too few to share
 		return file
 	}
-	mapping, err := unix.Mmap(int(open.Fd()), 0, int(file.Size()), unix.PROT_READ, unix.MAP_SHARED)
+	size := file.Size()
+	length := (size+hugePageBytes-1)/hugePageBytes*hugePageBytes + 1<<pageShift
+	mapping, err := unix.Mmap(int(open.Fd()), 0, int(length), unix.PROT_READ, unix.MAP_SHARED)
 	if err != nil {
 		return file
 	}
 	_ = unix.Madvise(mapping, unix.MADV_RANDOM) // only a hint: a stray fault should not read ahead
-	return &mappedReader{pooledFile: file, mapping: mapping, warm: make([]atomic.Uint64, len(mapping)>>pageShift/zonePages+1)}
+	return &mappedReader{pooledFile: file, mapping: mapping, size: size, warm: make([]atomic.Uint64, size>>pageShift/zonePages+1)}
 }
 
 func (r *mappedReader) ReadAt(buf []byte, offset int64) (int, error) {
 	if r.reads.Load() < unmappedReads {
 		r.reads.Add(1)
-	} else if len(buf) > 0 && len(buf) <= maxMappedRead && offset >= 0 && offset+int64(len(buf)) < int64(len(r.mapping)) {
+	} else if len(buf) > 0 && len(buf) <= maxMappedRead && offset >= 0 && offset+int64(len(buf)) < r.size && !r.blind.Load() {
 		warm := true
 		for page, last := uint(offset)>>pageShift, (uint(offset)+uint(len(buf))-1)>>pageShift; page <= last; page++ {
 			warm = r.touch(page) && warm
@@ -88,14 +94,25 @@ func (r *mappedReader) touch(page uint) bool {
 
 // inMemory asks the kernel which pages of a zone are in the page cache.
 func (r *mappedReader) inMemory(zone uint) (warm uint64) {
-	part := r.mapping[zone*zonePages<<pageShift:]
-	var pages [zonePages]byte // all cold if the call fails
-	_, _, _ = unix.Syscall(unix.SYS_MINCORE,
-		uintptr(unsafe.Pointer(&part[0])), uintptr(min(len(part), zonePages<<pageShift)), uintptr(unsafe.Pointer(&pages)))
-	for i, page := range pages {
-		warm |= uint64(page&1) << i
+	start := int64(zone) * zonePages << pageShift
+	warm = mincore(r.mapping[start:min(start+zonePages<<pageShift, r.size)])
+	// To a user who neither owns nor may write the file, the kernel calls every
+	// page resident, even one that cannot be.
+	if warm != 0 && mincore(r.mapping[len(r.mapping)-1<<pageShift:]) != 0 {
+		r.blind.Store(true)
+		return 0
 	}
 	return warm
+}
+
+// mincore returns a bit for each resident page of part, which is a zone at most.
+func mincore(part []byte) (resident uint64) {
+	var pages [zonePages]byte // all cold if the call fails
+	_, _, _ = unix.Syscall(unix.SYS_MINCORE, uintptr(unsafe.Pointer(&part[0])), uintptr(len(part)), uintptr(unsafe.Pointer(&pages)))
+	for i, page := range pages {
+		resident |= uint64(page&1) << i
+	}
+	return resident
 }
 
 func (r *mappedReader) Close() error {
