@@ -30,7 +30,8 @@ func TestFaultyKeepsTheContractAndShowsEveryOperation(t *testing.T) {
 	keepsTheContract(t, disk, "/")
 	succeed(t, begin(t, disk, "f", "").Reserve(1))
 	slices.Sort(seen)
-	if seen = slices.Compact(seen); len(seen) != 15 {
+	seen = slices.Compact(seen)
+	if len(seen) != 15 {
 		t.Fatalf("saw only %v", seen)
 	}
 }

@@ -74,7 +74,8 @@ func wantOutcomes(t *testing.T, m *vfs.Mem, describe func(*vfs.Mem) string, want
 		got = append(got, describe(m.Crash(rand.New(rand.NewPCG(seed, 0)))))
 	}
 	slices.Sort(got)
-	if got = slices.Compact(got); !slices.Equal(got, want) {
+	got = slices.Compact(got)
+	if !slices.Equal(got, want) {
 		t.Fatalf("crashes left %q, want %q", got, want)
 	}
 }
@@ -147,7 +148,8 @@ func TestMemSharedLockWaitsForTheExclusiveOne(t *testing.T) {
 		succeed(t, err)
 		shared := make(chan error, 1)
 		go func() { shared <- errorOf(m.LockShared("lock")) }()
-		if synctest.Wait(); len(shared) > 0 {
+		synctest.Wait()
+		if len(shared) > 0 {
 			t.Fatal("both locks are held")
 		}
 		succeed(t, lock.Close(), <-shared)
