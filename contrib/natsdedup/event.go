@@ -6,6 +6,7 @@ import (
 	"hash/fnv"
 	"maps"
 	"math"
+	"net/textproto"
 	"net/url"
 	"strings"
 
@@ -20,6 +21,9 @@ const (
 
 	// MaxIDBytes keeps an escaped ID within the server's limit on a subject.
 	MaxIDBytes = 1024
+
+	// serverHeaderPrefix starts the headers that are orders to a stream.
+	serverHeaderPrefix = "Nats-"
 )
 
 // Why an event is set aside.
@@ -59,10 +63,11 @@ func (p *Pipeline) Publish(ctx context.Context, id string, data []byte) error {
 // ID returns the ID that an event was published with, given its headers.
 func ID(h nats.Header) string {
 	token := h.Get(IDHeader)
-	if id, err := url.PathUnescape(token); err == nil {
-		return id
+	id, err := url.PathUnescape(token)
+	if err != nil {
+		return token // its publisher escapes nothing
 	}
-	return token // its publisher escapes nothing
+	return id
 }
 
 // escape makes one subject token of an ID, changing as little as it can so
@@ -88,14 +93,18 @@ func partitionOf(token []byte, partitions int) int {
 	return int(h.Sum32() % uint32(partitions))
 }
 
+// idKey is an event's key in the store. The client trims a header as it sends
+// it, and the key must be the same in the input and the output.
+func idKey(h nats.Header) []byte { return []byte(textproto.TrimString(h.Get(IDHeader))) }
+
 // admit readies an event of the given partition for publishing again. It
 // returns the event's key in the store, or else why it must be set aside.
 // Whatever the event held, the server will now take it.
-func (p *Pipeline) admit(m *nats.Msg, partition int) (key []byte, reason string) {
+func (p *Pipeline) admit(m *nats.Msg, partition, maxPayload int) (key []byte, reason string) {
 	m.Reply = ""
 	// These were orders to the input stream; the output would obey them too.
-	maps.DeleteFunc(m.Header, func(name string, _ []string) bool { return strings.HasPrefix(name, "Nats-") })
-	key = []byte(m.Header.Get(IDHeader))
+	maps.DeleteFunc(m.Header, func(name string, _ []string) bool { return strings.HasPrefix(name, serverHeaderPrefix) })
+	key = idKey(m.Header)
 
 	// Size is 0 for headers that the client would refuse to send.
 	size := (&nats.Msg{Header: m.Header}).Size()
@@ -103,7 +112,7 @@ func (p *Pipeline) admit(m *nats.Msg, partition int) (key []byte, reason string)
 	case len(m.Header) == 0:
 		m.Header = nats.Header{}
 		return nil, reasonNoID
-	case size == 0 || size > math.MaxUint16-headroomBytes || size+len(m.Data) > p.maxEventBytes+headroomBytes/2:
+	case size == 0 || size > math.MaxUint16-headroomBytes || size+len(m.Data) > maxPayload-headroomBytes/2:
 		m.Header = nats.Header{}
 		return nil, reasonBadHeaders
 	case len(key) == 0:

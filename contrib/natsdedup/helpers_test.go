@@ -103,6 +103,8 @@ func (r *rig) run(dir string, opts *WorkerOptions) (stop func(), ended <-chan er
 	return stop, result
 }
 
+func (r *rig) trim(ctx context.Context) error { return r.newWorker(r.options()).trim(ctx) }
+
 // drain runs a worker until no event waits.
 func (r *rig) drain(dir string) {
 	r.t.Helper()
@@ -173,11 +175,11 @@ func (r *rig) read(subject string) (all []jetstream.Msg) {
 		if err != nil {
 			return err
 		}
-		c, err := newConsumer(r.t.Context(), r.output, subject, 0)
+		c, err := r.newConsumer(r.t.Context(), selection{stream: r.outputStream(), filter: subject})
 		if err != nil {
 			return err
 		}
-		defer r.discard(c)
+		defer c.close()
 		for left > 0 {
 			fetched, err := c.Fetch(min(left, 1000), jetstream.FetchMaxWait(10*time.Second))
 			if err != nil {

@@ -100,6 +100,13 @@ func (f *traffic) verify() {
 	if total.Passed != uint64(len(f.ids)) || total.Duplicates < total.Passed || total.SetAside > 0 {
 		f.t.Errorf("%d IDs, each sent twice or more, are counted as %+v", len(f.ids), total)
 	}
+	eventually(f.t, "the status", func() error {
+		all, err := f.Status(f.t.Context())
+		if err == nil && all[0].PipelinePurged > 0 {
+			f.t.Errorf("%d events are counted as purged", all[0].PipelinePurged)
+		}
+		return err
+	})
 	f.t.Logf("%+v", total)
 }
 

@@ -32,11 +32,11 @@ func (r *rig) byHand(dir string) *partition {
 }
 
 // prepare resumes, and judges the next n events.
-func (r *rig) prepare(p *partition, n int) batch {
+func (r *rig) prepare(p *partition, n int) *batch {
 	r.t.Helper()
 	ctx := r.t.Context()
 	must(r.t, p.resume(ctx))
-	input, err := r.newReader(ctx, r.input, r.partitionSubject(kindPart, 0), p.store.at.Input)
+	input, err := r.newReader(ctx, r.inputAfter(0, p.store.at.Input))
 	must(r.t, err)
 	defer input.close()
 	var events []record
@@ -45,19 +45,17 @@ func (r *rig) prepare(p *partition, n int) batch {
 		must(r.t, err)
 		events = append(events, more...)
 	}
-	b, err := p.judge(events[:n])
-	must(r.t, err)
+	b := newBatch(p.store.at)
+	must(r.t, p.judge(b, events[:n]))
 	return b
 }
 
-func (r *rig) finish(p *partition, b batch) {
+func (r *rig) finish(p *partition, b *batch) {
 	r.t.Helper()
-	c, err := p.publish(r.t.Context(), b)
-	must(r.t, err)
-	must(r.t, p.store.advance(b.ids, c))
+	must(r.t, p.finish(r.t.Context(), b))
 }
 
-func (r *rig) wantFenced(p *partition, b batch) {
+func (r *rig) wantFenced(p *partition, b *batch) {
 	r.t.Helper()
 	if _, err := p.publish(r.t.Context(), b); !errors.Is(err, errFenced) {
 		r.t.Fatalf("got %v, want the fence", err)
@@ -262,8 +260,8 @@ func TestAnotherPartitionsDirectoryIsNotBelieved(t *testing.T) {
 }
 
 func TestARebuildRefusesAnOutputCutShorterThanTheWindow(t *testing.T) {
-	// The output is: position, a1, position, b1, c1, position.
-	for name, keepFrom := range map[string]uint64{"between batches": 4, "within a batch": 5, "before a position": 3} {
+	// The output is: position, open, a1, position, open, b1, c1, position.
+	for name, keepFrom := range map[string]uint64{"between batches": 5, "within a batch": 7, "before a position": 4} {
 		t.Run(name, func(t *testing.T) {
 			r, home := newRig(t, onePartition), t.TempDir()
 			r.send("a1", "b1", "c1")

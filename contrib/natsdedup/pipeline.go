@@ -107,14 +107,17 @@ func Open(ctx context.Context, js jetstream.JetStream, name string) (*Pipeline, 
 		return nil, err
 	}
 	p := &Pipeline{js: js, names: n}
-	if p.input, err = js.Stream(ctx, n.inputStream()); err != nil {
+	p.input, err = js.Stream(ctx, n.inputStream())
+	if err != nil {
 		return nil, fmt.Errorf("stream %s: %w", n.inputStream(), err)
 	}
-	if p.output, err = js.Stream(ctx, n.outputStream()); err != nil {
+	p.output, err = js.Stream(ctx, n.outputStream())
+	if err != nil {
 		return nil, fmt.Errorf("stream %s: %w", n.outputStream(), err)
 	}
 	in, out := p.input.CachedInfo(), p.output.CachedInfo()
-	if p.config, err = n.check(in, out, js.Conn().MaxPayload()); err != nil {
+	p.config, err = n.check(in, out, js.Conn().MaxPayload())
+	if err != nil {
 		return nil, err
 	}
 	p.maxEventBytes = int(in.Config.MaxMsgSize)
@@ -138,10 +141,8 @@ func Create(ctx context.Context, js jetstream.JetStream, c Config) (*Pipeline, e
 	if want := c.or(p.config); want != p.config {
 		return nil, fmt.Errorf("the pipeline exists as %v, not as %v", p.config, want)
 	}
-	if p.output.CachedInfo().State.LastSeq == 0 {
-		if err := p.seedPositions(ctx); err != nil {
-			return nil, fmt.Errorf("writing the first positions: %w", err)
-		}
+	if err := p.seedPositions(ctx); err != nil {
+		return nil, fmt.Errorf("writing the first positions: %w", err)
 	}
 	return p, nil
 }

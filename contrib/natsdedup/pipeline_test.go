@@ -218,26 +218,23 @@ func TestTrimmingKeepsEventsWithinTheirRetention(t *testing.T) {
 	r := newRig(t, onePartition)
 	r.send("a1")
 	r.drain(t.TempDir())
-	between := r.info(r.output).TimeStamp
 	r.send("b1")
 	r.drain(t.TempDir())
 	must(t, r.trim(t.Context()))
 	r.wantOutput("a1", "b1")
-	sequence, err := r.firstOutputSince(t.Context(), between)
-	must(t, err)
-	if m, err := r.output.GetMsg(t.Context(), sequence); err != nil || string(m.Data) != "b1" {
-		t.Errorf("the first since then is %v, %v", m, err)
-	}
 }
 
 func TestTheStoredFormats(t *testing.T) {
 	const fields = `"commit":"C","input":1,"passed":2,"duplicates":3,"set_aside":4,"ids":5,"expires":6,"earlier_expires":7}`
-	want := checkpoint{8, position{"C", 1, 2, 3, 4, 5, 6, 7}}
+	want := checkpoint{8, position{"C", 1, 2, 3, 4, 5, 6, 7, 0}}
 	if got, err := decodePosition(8, []byte(`{`+fields)); got != want {
 		t.Errorf("a position decodes to %+v, %v", got, err)
 	}
 	if got, err := json.Marshal(want); string(got) != `{"sequence":8,`+fields {
 		t.Errorf("a checkpoint encodes to %s, %v", got, err)
+	}
+	if got, err := json.Marshal(want.opening()); !strings.HasSuffix(string(got), `"earlier_expires":6,"follows":8}`) {
+		t.Errorf("an open position encodes to %s, %v", got, err)
 	}
 	if got := escape("a:b/c.d %*>\xff"); got != "a:b/c%2Ed%20%25%2A%3E%FF" {
 		t.Errorf("escaped to %s", got)

@@ -1,6 +1,7 @@
 package natsdedup
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -31,14 +32,21 @@ type position struct {
 	IDs            uint64 `json:"ids"`
 	Expires        int64  `json:"expires"`
 	EarlierExpires int64  `json:"earlier_expires"`
+
+	// Follows is set only in an open position, which comes before a batch's
+	// events and claims none of them. It is the output sequence of the last
+	// position that was not open, whose counts this one repeats.
+	Follows uint64 `json:"follows,omitempty"`
 }
+
+func (p position) isOpen() bool { return p.Follows != 0 }
 
 // successor returns the position of an empty batch that follows p.
 func (p position) successor() position {
 	if p.IDs > 0 {
 		p.EarlierExpires = p.Expires
 	}
-	p.Commit, p.IDs, p.Expires = rand.Text(), 0, 0
+	p.Commit, p.IDs, p.Expires, p.Follows = rand.Text(), 0, 0, 0
 	return p
 }
 
@@ -48,9 +56,20 @@ type checkpoint struct {
 	position
 }
 
+// closedAt is the output sequence at which the last finished batch ended.
+func (c checkpoint) closedAt() uint64 { return cmp.Or(c.Follows, c.Sequence) }
+
+// opening returns an open position to follow c.
+func (c checkpoint) opening() position {
+	p := c.successor()
+	p.Follows = c.closedAt()
+	return p
+}
+
 func decodePosition(sequence uint64, data []byte) (checkpoint, error) {
 	c := checkpoint{Sequence: sequence}
-	if err := json.Unmarshal(data, &c.position); err != nil || c.Commit == "" {
+	err := json.Unmarshal(data, &c.position)
+	if err != nil || c.Commit == "" {
 		return checkpoint{}, unsafef("message %d of the output is not a position", sequence)
 	}
 	return c, nil
@@ -69,17 +88,26 @@ func (p *Pipeline) positionMessage(partition int, pos position, after uint64) *n
 
 // seedPositions gives every partition a position, so that from then on a
 // missing one is known for damage and never taken for a fresh start.
+//
+// It writes them one by one, so that no limit on batches applies, and goes on
+// from where a call that met a storage limit stopped.
 func (p *Pipeline) seedPositions(ctx context.Context) error {
-	batch := make([]*nats.Msg, p.config.Partitions)
-	for i := range batch {
-		batch[i] = p.positionMessage(i, position{}.successor(), 0)
+	state := p.output.CachedInfo().State
+	if state.Msgs != state.LastSeq {
+		return nil // a missing position may have been purged
 	}
-	batch[0].Header.Set(jetstream.ExpectedLastSeqHeader, "0")
-	_, err := newCommitter(p).commit(ctx, batch)
-	if errors.Is(err, errFenced) {
-		return nil // another process was first
+	committer := newCommitter(p)
+	for n := range p.config.Partitions {
+		found, err := p.lookup(ctx, p.outputStream(), query{Last: p.partitionSubject(kindPosition, n)})
+		if err == nil && found.Msg == nil {
+			_, err = committer.commit(ctx, "", []*nats.Msg{p.positionMessage(n, position{}.successor(), 0)})
+		}
+		// The fence means that another process was first.
+		if err != nil && !errors.Is(err, errFenced) {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
 // latest reads a partition's position. A deposed leader may answer with an old
@@ -93,6 +121,19 @@ func (p *Pipeline) latest(ctx context.Context, partition int) (checkpoint, error
 		return checkpoint{}, fmt.Errorf("reading the position: %w", err)
 	}
 	return decodePosition(m.Sequence, m.Data)
+}
+
+// allLatest reads every partition's position.
+func (p *Pipeline) allLatest(ctx context.Context) ([]checkpoint, error) {
+	all := make([]checkpoint, p.config.Partitions)
+	for n := range all {
+		c, err := p.latest(ctx, n)
+		if err != nil {
+			return nil, err
+		}
+		all[n] = c
+	}
+	return all, nil
 }
 
 // holds reports whether c is one of the partition's positions in the output.

@@ -6,13 +6,14 @@ import (
 	"time"
 )
 
-// resume brings the store to the partition's latest position.
+// resume brings the store to the partition's latest position, and closes any
+// batch that was left unfinished.
 func (p *partition) resume(ctx context.Context) error {
-	latest, err := p.latest(ctx, p.number)
+	latest, unfinished, err := p.outputEnd(ctx)
 	if err != nil {
 		return err
 	}
-	in, _, err := p.recheck(ctx)
+	in, _, err := p.refresh(ctx)
 	if err != nil {
 		return err
 	}
@@ -20,86 +21,124 @@ func (p *partition) resume(ctx context.Context) error {
 		return unsafef("%s ends at %d, but was served up to %d: it has lost events, and new ones would be skipped",
 			p.inputStream(), in.State.LastSeq, latest.Input)
 	}
-	if p.store.at == latest {
-		return nil
-	}
-	if p.store.at.Sequence != 0 {
-		known, err := p.holds(ctx, p.number, p.store.at)
+	known := p.store.at == latest || p.store.at.Sequence == 0
+	if !known {
+		known, err = p.holds(ctx, p.number, p.store.at)
 		if err != nil {
 			return err
 		}
-		if !known {
-			// The store is older than all the output, or from another history.
-			// Or a deposed leader answered, which an empty commit rules out
-			// before a good store is thrown away.
-			if latest, err = p.publish(ctx, emptyBatch(latest)); err != nil {
-				return err
-			}
-			p.log.Info("the output does not hold the store's position; rebuilding it")
-			if err := p.store.clear(); err != nil {
-				return err
-			}
-		}
 	}
-	return p.catchUp(ctx, latest.Sequence)
-}
+	if known && !unfinished {
+		_, err := p.catchUp(ctx, latest.Sequence)
+		return err
+	}
 
-// catchUp replays the output into the store, a batch at a time, up to the
-// position at sequence target or a later one.
-func (p *partition) catchUp(ctx context.Context, target uint64) error {
-	if p.store.at.Sequence >= target {
-		return nil
-	}
-	output, err := p.newReader(ctx, p.output, p.partitionSubject("*", p.number), p.store.at.Sequence)
+	// The seal stops an unfinished batch from growing. It also rules out that a
+	// deposed leader answered, before a good store is thrown away.
+	seal, err := p.commitOpen(ctx, latest, nil)
 	if err != nil {
 		return err
+	}
+	if !known {
+		// The store is older than all the output, or from another history.
+		p.log.Info("the output does not hold the store's position; rebuilding it")
+		if err := p.store.clear(); err != nil {
+			return err
+		}
+	}
+	tail, err := p.catchUp(ctx, seal.Sequence)
+	if err != nil {
+		return err
+	}
+	return p.mend(ctx, seal, tail)
+}
+
+// outputEnd returns the partition's latest position, and whether a batch has
+// begun that no position closes.
+func (p *partition) outputEnd(ctx context.Context) (latest checkpoint, unfinished bool, err error) {
+	last, err := p.lookup(ctx, p.outputStream(), query{Last: p.partitionSubject("*", p.number)})
+	if err != nil {
+		return checkpoint{}, false, err
+	}
+	if last.Msg != nil && last.Subject == p.partitionSubject(kindPosition, p.number) {
+		latest, err = decodePosition(last.sequence, last.Data)
+		return latest, latest.isOpen(), err
+	}
+	latest, err = p.latest(ctx, p.number)
+	return latest, true, err
+}
+
+// catchUp replays the output into the store, a batch at a time, through
+// sequence target. It returns the messages there that no position closes.
+func (p *partition) catchUp(ctx context.Context, target uint64) (tail []record, err error) {
+	at := p.store.at.Sequence
+	if at >= target {
+		return nil, nil
+	}
+	output, err := p.newReader(ctx, selection{stream: p.outputStream(), filter: p.partitionSubject("*", p.number), after: at})
+	if err != nil {
+		return nil, err
 	}
 	defer output.close()
 
-	out, end := p.partitionSubject(kindOut, p.number), p.partitionSubject(kindPosition, p.number)
-	started, replayed := time.Now(), 0
-	var ids [][]byte
-	for p.store.at.Sequence < target {
+	started, before := time.Now(), p.store.at.Passed
+	for at < target {
 		records, err := output.next(ctx, p.timeout())
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if len(records) == 0 {
-			return errors.New("the output ended before the position")
+			return nil, errors.New("the output ended before the position")
 		}
 		for _, r := range records {
-			switch r.Subject {
-			case out:
-				// A message from anyone but a worker must not become the empty key.
-				if id := r.Header.Get(IDHeader); id != "" {
-					ids = append(ids, []byte(id))
-				}
-			case end:
-				if err := p.replay(ids, r); err != nil {
-					return err
-				}
-				replayed += len(ids)
-				ids = ids[:0]
+			at = r.sequence
+			if at > target {
+				break
+			}
+			tail, err = p.absorb(tail, r)
+			if err != nil {
+				return nil, err
 			}
 		}
 	}
-	if replayed > 0 {
-		p.log.Info("caught up from the output", "ids", replayed, "took", time.Since(started))
+	if p.store.at.Passed > before {
+		p.log.Info("caught up from the output", "passed", p.store.at.Passed-before, "took", time.Since(started))
 	}
-	return nil
+	return tail, nil
 }
 
-// replay stores one batch of the output, unless IDs that are still in their
-// window have gone missing between the store's position and this one.
-func (p *partition) replay(ids [][]byte, end record) error {
-	c, err := decodePosition(end.sequence, end.Data)
-	if err != nil {
-		return err
+// absorb adds r to tail, or replays tail if r is the position that closes it.
+func (p *partition) absorb(tail []record, r record) ([]record, error) {
+	if r.Subject == p.partitionSubject(kindPosition, p.number) {
+		c, err := decodePosition(r.sequence, r.Data)
+		if err != nil {
+			return nil, err
+		}
+		if !c.isOpen() {
+			return tail[:0], p.replay(tail, c)
+		}
+	}
+	if r.Header.Get(batchIDHeader) == "" {
+		return tail, nil // a seal, or not from a worker
+	}
+	return append(tail, r), nil
+}
+
+// replay stores the batch that ends at c, unless IDs that are still in their
+// window have gone missing between the store's position and c.
+func (p *partition) replay(messages []record, c checkpoint) error {
+	out := p.partitionSubject(kindOut, p.number)
+	var ids [][]byte
+	for _, m := range messages {
+		id := idKey(m.Header)
+		if m.Subject == out && len(id) > 0 { // the empty key is the checkpoint's
+			ids = append(ids, id)
+		}
 	}
 	var missingUntil int64
 	switch found := uint64(len(ids)); {
 	case found > c.IDs:
-		// A batch is never interleaved, so the strangers come before it.
+		// The others were left by a worker that did not mend its batches.
 		ids = ids[found-c.IDs:]
 	case found < c.IDs:
 		missingUntil = c.Expires

@@ -12,25 +12,36 @@ type PartitionStatus struct {
 	Passed     uint64 `json:"passed"`
 	Duplicates uint64 `json:"duplicates"`
 	SetAside   uint64 `json:"set_aside"`
-	// Waiting is how many events in the input no worker has served yet. Any
-	// replica may count them, so it can miss the newest.
+	// Waiting is how many events in the input no worker has served yet. It can
+	// miss the newest.
 	Waiting uint64 `json:"waiting"`
+	// PipelinePurged is how many events were purged from the input before they
+	// were served. Their partitions are not known, so it is the whole pipeline's
+	// count, and the same in every partition's status.
+	PipelinePurged uint64 `json:"pipeline_purged"`
 }
 
 // Status asks the server how each partition stands. It needs no worker.
 func (p *Pipeline) Status(ctx context.Context) ([]PartitionStatus, error) {
+	input, err := p.inputState(ctx)
+	if err != nil {
+		return nil, err
+	}
+	purged, err := p.countPurged(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("counting purged events: %w", err)
+	}
 	all := make([]PartitionStatus, p.config.Partitions)
 	for n := range all {
 		c, err := p.latest(ctx, n)
 		if err != nil {
 			return nil, err
 		}
-		unserved, err := newConsumer(ctx, p.input, p.partitionSubject(kindPart, n), c.Input)
+		waiting, err := p.countInput(ctx, n, c.Input, input.LastSeq)
 		if err != nil {
 			return nil, fmt.Errorf("counting the events that wait: %w", err)
 		}
-		p.discard(unserved)
-		all[n] = PartitionStatus{n, c.Passed, c.Duplicates, c.SetAside, unserved.CachedInfo().NumPending}
+		all[n] = PartitionStatus{n, c.Passed, c.Duplicates, c.SetAside, waiting, purged}
 	}
 	return all, nil
 }

@@ -2,10 +2,8 @@ package natsdedup
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"math"
-	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 )
@@ -17,6 +15,9 @@ func (w *worker) keepTrimmed(ctx context.Context, progress func()) error {
 		if err := w.trim(ctx); err != nil {
 			return fmt.Errorf("trimming: %w", err)
 		}
+		if err := w.reportPurged(ctx); err != nil {
+			return fmt.Errorf("counting purged events: %w", err)
+		}
 		progress()
 		if err := pause(ctx, w.trimEvery); err != nil {
 			return err
@@ -24,39 +25,48 @@ func (w *worker) keepTrimmed(ctx context.Context, progress func()) error {
 	}
 }
 
+func (w *worker) reportPurged(ctx context.Context) error {
+	purged, err := w.countPurged(ctx)
+	if purged > w.purged {
+		w.purged = purged
+		w.log.Error("events were purged from the input before they were served", "total", purged)
+	}
+	return err
+}
+
 // trim removes from the input what every partition has served, and from the
 // output what is past its retention, but never a partition's latest position.
 // Positions only advance, so an out-of-date answer only makes it remove less.
-func (p *Pipeline) trim(ctx context.Context) error {
-	in, out, err := p.recheck(ctx)
+func (w *worker) trim(ctx context.Context) error {
+	in, out, err := w.refresh(ctx)
 	if err != nil {
 		return err
 	}
 	keepInput, keepOutput := uint64(math.MaxUint64), uint64(math.MaxUint64)
-	for n := range p.config.Partitions {
-		c, err := p.latest(ctx, n)
-		if err != nil {
-			return err
-		}
-		keepInput, keepOutput = min(keepInput, c.Input+1), min(keepOutput, c.Sequence)
+	positions, err := w.allLatest(ctx)
+	if err != nil {
+		return err
+	}
+	for _, c := range positions {
+		keepInput, keepOutput = min(keepInput, c.Input+1), min(keepOutput, c.closedAt())
 	}
 	// An input that ends before the positions has lost its tail, and what it
 	// holds there is new.
 	if keepInput <= in.State.LastSeq+1 {
-		if err := purgeBefore(ctx, p.input, in, keepInput); err != nil {
+		if err := purgeBefore(ctx, w.input, in, keepInput); err != nil {
 			return err
 		}
 	}
 	// The server's clock stamped the messages, so it also says what is old.
-	cutoff := out.TimeStamp.Add(-p.config.Retention)
+	cutoff := out.TimeStamp.Add(-w.config.Retention)
 	if !out.State.FirstTime.Before(cutoff) {
 		return nil
 	}
-	retained, err := p.firstOutputSince(ctx, cutoff)
+	retained, err := w.lookup(ctx, w.outputStream(), query{StartTime: cutoff})
 	if err != nil {
 		return err
 	}
-	return purgeBefore(ctx, p.output, out, min(keepOutput, retained))
+	return purgeBefore(ctx, w.output, out, min(keepOutput, retained.sequence))
 }
 
 func purgeBefore(ctx context.Context, s jetstream.Stream, info *jetstream.StreamInfo, sequence uint64) error {
@@ -64,29 +74,4 @@ func purgeBefore(ctx context.Context, s jetstream.Stream, info *jetstream.Stream
 		return nil
 	}
 	return s.Purge(ctx, jetstream.WithPurgeSequence(sequence))
-}
-
-// firstOutputSince returns the sequence of the first message stored at or after
-// t, or 0 if the server finds none.
-func (p *Pipeline) firstOutputSince(ctx context.Context, t time.Time) (uint64, error) {
-	ctx, cancel := context.WithTimeout(ctx, p.timeout())
-	defer cancel()
-	reply, err := p.js.Conn().RequestWithContext(ctx,
-		p.apiSubject("STREAM.MSG.GET."+p.outputStream()), fmt.Appendf(nil, `{"start_time":%q}`, stamp(t)))
-	if err != nil {
-		return 0, err
-	}
-	var found struct {
-		Message struct {
-			Sequence uint64 `json:"seq"`
-		} `json:"message"`
-		Error *jetstream.APIError `json:"error"`
-	}
-	if err := json.Unmarshal(reply.Data, &found); err != nil {
-		return 0, err
-	}
-	if found.Error != nil && found.Error.ErrorCode != jetstream.JSErrCodeMessageNotFound {
-		return 0, found.Error
-	}
-	return found.Message.Sequence, nil
 }

@@ -10,9 +10,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/winnow/winnow"
@@ -29,8 +31,8 @@ type WorkerOptions struct {
 	// those past their retention from the output. The default is a minute.
 	TrimEvery time.Duration
 
-	// Logger hears of rebuilds and of errors that are retried. The default is
-	// silent.
+	// Logger hears of rebuilds, of events that were set aside or purged, and
+	// of errors that are retried. The default is silent.
 	Logger *slog.Logger
 
 	// Store configures each partition's store. NoSync is always on,
@@ -45,6 +47,10 @@ type worker struct {
 	trimEvery time.Duration
 	storeOpts winnow.Options
 	log       *slog.Logger
+	// replicated is whether the output had replicas at the last refresh.
+	replicated atomic.Bool
+	// purged is the count of purged events that was last logged.
+	purged uint64
 }
 
 // Run serves partitions until ctx ends, and then returns nil. It keeps a store
@@ -115,12 +121,22 @@ func (p *Pipeline) newWorker(opts *WorkerOptions) *worker {
 
 func (w *worker) now() time.Time { return w.storeOpts.Now() }
 
+// refresh rechecks the streams, and notes what the worker needs of them.
+func (w *worker) refresh(ctx context.Context) (in, out *jetstream.StreamInfo, err error) {
+	in, out, err = w.recheck(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	w.replicated.Store(out.Config.Replicas > 1)
+	return in, out, nil
+}
+
 func (w *worker) openPartition(dir string, number int) (*partition, error) {
 	store, err := openStore(filepath.Join(dir, w.name, strconv.Itoa(number)), w.storeOpts)
 	if err != nil {
 		return nil, err
 	}
-	return &partition{worker: w, number: number, store: store, log: w.log.With("partition", number)}, nil
+	return &partition{worker: w, number: number, store: store, log: w.log.With("partition", number), staged: map[string]bool{}}, nil
 }
 
 const (
@@ -145,7 +161,8 @@ func (w *worker) persist(ctx context.Context, log *slog.Logger, job func(ctx con
 		case w.js.Conn().IsClosed():
 			return errors.Join(nats.ErrConnectionClosed, w.js.Conn().LastError())
 		case errors.Is(err, ErrUnsafe):
-			if verdicts++; verdicts == unsafeVerdicts {
+			verdicts++
+			if verdicts == unsafeVerdicts {
 				return err
 			}
 		case errors.Is(err, errFenced):

@@ -124,6 +124,18 @@ func TestRunOnTheEmbeddedServerAcrossARestart(t *testing.T) {
 	}
 }
 
+func TestStatusCountsPurgedEvents(t *testing.T) {
+	url := serverWith(t, "")
+	js := ok(connection{server: url}.dial())
+	defer js.Conn().Close()
+	p := ok(natsdedup.Create(t.Context(), js, natsdedup.Config{Partitions: 1}))
+	must(t, p.Publish(t.Context(), "a", nil))
+	must(t, ok(js.Stream(t.Context(), "dedup_in")).Purge(t.Context()))
+	if _, table, _ := command(t, "status", "--server", url); !strings.HasSuffix(table, "before they were served: 1\n") {
+		t.Errorf("status prints\n%s", table)
+	}
+}
+
 func TestTimesMayBeInDays(t *testing.T) {
 	_, log, _ := startRun(t, t.TempDir(), "--port", "0", "--partitions", "1", "--window", "3d", "--retention", "3.5d")
 	if !strings.Contains(log, "window 72h0m0s, retention 84h0m0s") {

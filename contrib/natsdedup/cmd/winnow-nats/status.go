@@ -38,6 +38,9 @@ func statusCommand(conn *connection, name *string) *cobra.Command {
 			for _, p := range partitions {
 				_, _ = fmt.Fprintf(table, "%d\t%d\t%d\t%d\t%d\t\n", p.Partition, p.Passed, p.Duplicates, p.SetAside, p.Waiting)
 			}
+			if purged := partitions[0].PipelinePurged; purged > 0 {
+				_, _ = fmt.Fprintf(table, "events purged from the input before they were served: %d\n", purged)
+			}
 			return table.Flush()
 		},
 	}
