@@ -64,7 +64,8 @@ func forward(p *Pipeline, partitions []int) error {
 	for {
 		var s sent
 		for range 1000 {
-			if s.last, err = events.Next(); err != nil {
+			s.last, err = events.Next()
+			if err != nil {
 				return err
 			}
 			ack, err := js.PublishMsgAsync(&nats.Msg{Subject: out, Header: s.last.Headers(), Data: s.last.Data()})

@@ -37,7 +37,8 @@ func (r *rig) publishAll(ids []string, body func(id string) []byte) error {
 	for i, id := range ids {
 		m, err := r.Message(id, body(id))
 		must(r.t, err)
-		if acks[i], err = r.js.PublishMsgAsync(m); err != nil {
+		acks[i], err = r.js.PublishMsgAsync(m)
+		if err != nil {
 			return err
 		}
 	}
@@ -89,7 +90,8 @@ func (f *traffic) verify() {
 		in, _, err := f.recheck(f.t.Context())
 		for n := 0; err == nil && n < f.config.Partitions; n++ {
 			var c checkpoint
-			if c, err = f.latest(f.t.Context(), n); err == nil && c.Input < in.State.LastSeq {
+			c, err = f.latest(f.t.Context(), n)
+			if err == nil && c.Input < in.State.LastSeq {
 				err = fmt.Errorf("partition %d is at %d of %d", n, c.Input, in.State.LastSeq)
 			}
 		}
@@ -132,7 +134,8 @@ func killWorkersAndServers(t *testing.T, size int) {
 			if err != nil {
 				return err
 			}
-			if leader = servers[s.CachedInfo().Cluster.Leader]; leader == nil {
+			leader = servers[s.CachedInfo().Cluster.Leader]
+			if leader == nil {
 				return errors.New("none yet")
 			}
 			return nil

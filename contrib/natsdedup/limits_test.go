@@ -4,6 +4,7 @@ package natsdedup
 // consumers or payloads.
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -80,7 +81,10 @@ func (s *limitedServer) restart(r *rig, l limits) {
 	s.stop()
 	s.start(l)
 	eventually(s.t, "the client to reconnect", func() error {
-		_, err := r.js.AccountInfo(s.t.Context())
+		// The old connection may swallow the request.
+		ctx, cancel := context.WithTimeout(s.t.Context(), 500*time.Millisecond)
+		defer cancel()
+		_, err := r.js.AccountInfo(ctx)
 		return err
 	})
 }

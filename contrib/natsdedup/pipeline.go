@@ -96,6 +96,7 @@ type Pipeline struct {
 	config        Config
 	input, output jetstream.Stream
 	maxEventBytes int
+	serverClock   []reading // as each stream gave it to Open
 }
 
 // Open returns the pipeline of that name, or "dedup" if name is empty. The
@@ -121,6 +122,7 @@ func Open(ctx context.Context, js jetstream.JetStream, name string) (*Pipeline, 
 		return nil, err
 	}
 	p.maxEventBytes = int(in.Config.MaxMsgSize)
+	p.serverClock = []reading{newReading(out.TimeStamp), newReading(in.TimeStamp)}
 	return p, nil
 }
 

@@ -29,7 +29,7 @@ func (p *partition) finish(ctx context.Context, b *batch) error {
 // real one is sent once they are acknowledged. The same goes for a batch that
 // is over the server's limit, in as many parts as it takes.
 func (p *partition) publish(ctx context.Context, b *batch) (checkpoint, error) {
-	b.position.Expires = p.now().Add(p.config.Window).UnixMilli()
+	b.position.Expires = p.clock.latest().Add(p.config.Window).UnixMilli()
 	after, events := b.after, b.messages
 	for {
 		n := min(len(events), p.committer.maxEvents())

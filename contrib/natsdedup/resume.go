@@ -146,11 +146,12 @@ func (p *partition) replay(messages []record, c checkpoint) error {
 	if p.store.at.Passed+c.IDs < c.Passed {
 		missingUntil = max(missingUntil, c.EarlierExpires)
 	}
-	if until := time.UnixMilli(missingUntil); until.After(p.now()) {
+	now := p.clock.earliest()
+	if until := time.UnixMilli(missingUntil); until.After(now) {
 		return unsafef("%s has lost events whose IDs must be remembered until %s; until then only a directory that has them can serve",
 			p.outputStream(), stamp(until))
 	}
-	if c.Expires <= p.now().UnixMilli() {
+	if c.Expires <= now.UnixMilli() {
 		ids = nil // retained for longer than the window
 	}
 	return p.store.advance(ids, c)

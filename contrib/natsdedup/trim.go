@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 )
@@ -57,16 +58,48 @@ func (w *worker) trim(ctx context.Context) error {
 			return err
 		}
 	}
-	// The server's clock stamped the messages, so it also says what is old.
-	cutoff := out.TimeStamp.Add(-w.config.Retention)
-	if !out.State.FirstTime.Before(cutoff) {
-		return nil
-	}
-	retained, err := w.lookup(ctx, w.outputStream(), query{StartTime: cutoff})
+	retained, err := w.firstRetained(ctx, out)
 	if err != nil {
 		return err
 	}
-	return purgeBefore(ctx, w.output, out, min(keepOutput, retained.sequence))
+	return purgeBefore(ctx, w.output, out, min(keepOutput, retained))
+}
+
+// firstRetained returns the sequence before which the output is past its
+// retention, or 0 if that is not sure. The server's clock and the workers' must
+// both say so, since either may be wrong now or have been wrong then.
+func (w *worker) firstRetained(ctx context.Context, out *jetstream.StreamInfo) (uint64, error) {
+	ours, servers := w.clock.earliest().Add(-w.config.Retention), out.TimeStamp.Add(-w.config.Retention)
+	cutoff := ours
+	if servers.Before(ours) {
+		cutoff = servers
+	}
+	first, err := w.lookup(ctx, w.outputStream(), query{StartTime: cutoff})
+	if err != nil || first.sequence <= out.State.FirstSeq {
+		return 0, err
+	}
+	// The server bisects its timestamps, so one that is too early misleads it.
+	published, err := w.publishedAt(ctx, first.sequence-1)
+	if err != nil || published.After(ours.Add(maxDrift)) {
+		return 0, err
+	}
+	return first.sequence, nil
+}
+
+// publishedAt returns when, by a worker's clock, the first batch to end at or
+// after an output sequence was published. If none has ended, it returns now.
+func (w *worker) publishedAt(ctx context.Context, sequence uint64) (time.Time, error) {
+	for {
+		found, err := w.lookup(ctx, w.outputStream(), query{Next: w.subject(kindPosition, "*"), From: sequence})
+		if err != nil || found.Msg == nil {
+			return w.clock.latest(), err
+		}
+		c, err := decodePosition(found.sequence, found.Data)
+		if err != nil || c.Expires != 0 {
+			return time.UnixMilli(c.Expires).Add(-w.config.Window), err
+		}
+		sequence = found.sequence + 1
+	}
 }
 
 func purgeBefore(ctx context.Context, s jetstream.Stream, info *jetstream.StreamInfo, sequence uint64) error {

@@ -37,6 +37,7 @@ type WorkerOptions struct {
 
 	// Store configures each partition's store. NoSync is always on,
 	// MemtableBytes defaults to 16 MiB, and Now is the clock for the window.
+	// A jump of that clock is believed only after an hour.
 	Store winnow.Options
 }
 
@@ -47,6 +48,7 @@ type worker struct {
 	trimEvery time.Duration
 	storeOpts winnow.Options
 	log       *slog.Logger
+	clock     *clock
 	// replicated is whether the output had replicas at the last refresh.
 	replicated atomic.Bool
 	// purged is the count of purged events that was last logged.
@@ -113,13 +115,15 @@ func (p *Pipeline) newWorker(opts *WorkerOptions) *worker {
 		log:       cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
 	}
 	w.storeOpts.MemtableBytes = cmp.Or(w.storeOpts.MemtableBytes, 16<<20)
-	if w.storeOpts.Now == nil {
-		w.storeOpts.Now = time.Now
+	if opts.Store.Now == nil {
+		// A caller's clock need not match the server's, but the system's should.
+		w.clock = newClock(time.Now, time.Hour, p.serverClock)
+	} else {
+		w.clock = newClock(opts.Store.Now, time.Hour, nil)
 	}
+	w.storeOpts.Now = w.clock.earliest
 	return w
 }
-
-func (w *worker) now() time.Time { return w.storeOpts.Now() }
 
 // refresh rechecks the streams, and notes what the worker needs of them.
 func (w *worker) refresh(ctx context.Context) (in, out *jetstream.StreamInfo, err error) {

@@ -38,7 +38,8 @@ func startEmbedded(dir string, port int, log *slog.Logger) (*embedded, error) {
 	}
 	// The server takes no lock of its own, and two would ruin each other's files.
 	lock := flock.New(filepath.Join(dir, "LOCK"))
-	if locked, err := lock.TryLock(); !locked {
+	locked, err := lock.TryLock()
+	if !locked {
 		return nil, cmp.Or(err, fmt.Errorf("%s is in use by another process", dir))
 	}
 	token, err := ensureToken(dir)

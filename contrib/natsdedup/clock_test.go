@@ -1,0 +1,75 @@
+package natsdedup
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func TestTheClockBelievesAJumpOnlyAfterItsGrace(t *testing.T) {
+	for _, jump := range []time.Duration{twoDays, -twoDays} {
+		synctest.Test(t, func(t *testing.T) {
+			var offset time.Duration
+			c := newClock(func() time.Time { return time.Now().Add(offset) }, time.Hour, nil)
+			want := func(when string, earliest, latest time.Duration) {
+				t.Helper()
+				if e, l := time.Until(c.earliest()), time.Until(c.latest()); e != earliest || l != latest {
+					t.Errorf("%s: from %v to %v off; want from %v to %v", when, e, l, earliest, latest)
+				}
+			}
+			offset = jump
+			want("after a jump", min(jump, 0), max(jump, 0))
+			time.Sleep(59 * time.Minute)
+			offset = 0
+			want("put right", 0, 0)
+			offset = jump
+			want("after a second jump", min(jump, 0), max(jump, 0))
+			time.Sleep(59 * time.Minute)
+			want("within its grace", min(jump, 0), max(jump, 0))
+			time.Sleep(time.Minute)
+			want("after its grace", jump, jump)
+		})
+	}
+}
+
+func TestAWorkerThatStartsOnAWrongSystemClockDoubtsIt(t *testing.T) {
+	// With all other clocks put back, the system's is the one that is ahead.
+	r, dir := newRig(t, onePartition), t.TempDir()
+	r.skip(-twoDays)
+	r.serverClock = []reading{newReading(time.Now().Add(-twoDays))}
+	r.send("a1")
+	r.drain(dir)
+	for _, dir := range []string{dir, t.TempDir()} {
+		stop, _ := r.run(dir, nil)
+		r.serve("a2", "b1")
+		stop()
+	}
+	r.wantOutput("a1", "b1")
+}
+
+func TestAWrongServerClockTrimsNothing(t *testing.T) {
+	r := newRig(t, onePartition)
+	r.send("a1")
+	r.drain(t.TempDir())
+	out := r.info(r.output)
+	r.send("b1")
+	r.drain(t.TempDir())
+	wantNothingTrimmed := func(w *worker) {
+		t.Helper()
+		if first, err := w.firstRetained(t.Context(), out); first != 0 || err != nil {
+			t.Errorf("the output would be kept from %d, %v", first, err)
+		}
+	}
+	out.TimeStamp = out.TimeStamp.Add(r.config.Retention)
+	wantNothingTrimmed(r.newWorker(r.options()))
+
+	// To workers whose time is later, the server has stamped messages too early.
+	r.skip(r.config.Retention + time.Hour)
+	r.send("c1")
+	r.drain(t.TempDir())
+	out = r.info(r.output)
+	r.send("d1")
+	r.drain(t.TempDir())
+	out.TimeStamp = out.TimeStamp.Add(r.config.Retention)
+	wantNothingTrimmed(r.newWorker(r.options()))
+}
