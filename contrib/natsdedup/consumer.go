@@ -16,6 +16,14 @@ import (
 // its stream's limit.
 const codeInactiveThreshold = jetstream.ErrorCode(10153)
 
+const (
+	// A server drops a connection that it owes 64 MiB. So the partitions' pulls
+	// share one budget, and pulls of messages too large for that share another.
+	pullBudgetBytes = 16 << 20
+	// maxPullBytes keeps an ordinary batch small.
+	maxPullBytes = 1 << 20
+)
+
 var errPullTooSmall = errors.New("the next message is larger than the pull")
 
 // consumer is a reader's own short-lived consumer. It holds no progress, so
@@ -27,11 +35,10 @@ var errPullTooSmall = errors.New("the next message is larger than the pull")
 // the server, which would block the partition for good.
 type consumer struct {
 	jetstream.Consumer
-	pipeline *Pipeline
-	sub      *nats.Subscription
-	inbox    chan *nats.Msg
-	// The limits of one pull.
-	maxMessages, maxBytes int
+	pipeline    *Pipeline
+	sub         *nats.Subscription
+	inbox       chan *nats.Msg
+	maxMessages int // in one pull
 	// delivered counts the messages returned, as the server does.
 	delivered uint64
 }
@@ -60,7 +67,6 @@ func (p *Pipeline) newConsumer(ctx context.Context, s selection) (*consumer, err
 		pipeline:    p,
 		inbox:       make(chan *nats.Msg, maxBatchEvents+1), // one whole pull and the status that ends it
 		maxMessages: maxBatchEvents,
-		maxBytes:    p.maxEventBytes + 4*headroomBytes, // the largest event, with its subject and reply
 	}
 	if limit := made.CachedInfo().Config.MaxRequestBatch; limit > 0 {
 		c.maxMessages = min(c.maxMessages, limit)
@@ -90,27 +96,39 @@ func (c *consumer) close() {
 }
 
 func (c *consumer) next(ctx context.Context, wait time.Duration) ([]record, error) {
-	delay := 5 * time.Millisecond
-	for {
-		records, err := c.pull(ctx, wait)
-		switch {
-		case errors.Is(err, errPullTooSmall) && c.maxBytes <= math.MaxInt32/2:
-			// The message was stored under a higher max_msg_size.
-			c.maxBytes *= 2
-		case errors.Is(err, nats.ErrNoResponders) && c.delivered == 0 && delay <= 200*time.Millisecond:
-			// In a cluster, the news that a consumer was made can outrun the route to it.
-			if err := pause(ctx, delay); err != nil {
-				return nil, err
-			}
-			delay *= 2
-		default:
+	for delay := 5 * time.Millisecond; ; delay *= 2 {
+		records, err := c.pull(ctx, wait, min(pullBudgetBytes/c.pipeline.config.Partitions, maxPullBytes))
+		if errors.Is(err, errPullTooSmall) {
+			return c.pullLarge(ctx, wait)
+		}
+		// In a cluster, the news that a consumer was made can outrun the route to it.
+		if !errors.Is(err, nats.ErrNoResponders) || c.delivered > 0 || delay > 200*time.Millisecond {
+			return records, err
+		}
+		if err := pause(ctx, delay); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// pullLarge takes its turn to fetch a message that is known to be waiting.
+func (c *consumer) pullLarge(ctx context.Context, wait time.Duration) ([]record, error) {
+	// Room for the largest event, with its subject and reply. It doubles for one
+	// that was stored under a higher max_msg_size.
+	for room := c.pipeline.maxEventBytes + 4*headroomBytes; ; room *= 2 {
+		share := int64(min(room, pullBudgetBytes))
+		if err := c.pipeline.largePulls.Acquire(ctx, share); err != nil {
+			return nil, err
+		}
+		records, err := c.pull(ctx, wait, room)
+		c.pipeline.largePulls.Release(share)
+		if !errors.Is(err, errPullTooSmall) || room > math.MaxInt32/2 {
 			return records, err
 		}
 	}
 }
 
-func (c *consumer) pull(ctx context.Context, wait time.Duration) ([]record, error) {
-	room := c.maxBytes
+func (c *consumer) pull(ctx context.Context, wait time.Duration, room int) ([]record, error) {
 	request := fmt.Appendf(nil, `{"batch":%d,"max_bytes":%d,"no_wait":true,"expires":%d}`, c.maxMessages, room, wait)
 	if err := c.pipeline.js.Conn().PublishRequest(c.pipeline.consumerAPI("MSG.NEXT", c), c.sub.Subject, request); err != nil {
 		return nil, err

@@ -154,6 +154,24 @@ func TestOthersHaveTakenEveryConsumer(t *testing.T) {
 	r.wantEachOnce(100)
 }
 
+// The server drops a connection that it owes more than max_pending.
+func TestManyPartitionsDoNotPullTooMuchAtOnce(t *testing.T) {
+	r, s := newLimitedRig(t, Config{Partitions: MaxPartitions}, limits{server: "max_pending: 40MB"}, 10*time.Second)
+	const events = 400
+	for first := 0; first < events; first += 40 {
+		var ids []string
+		for i := range 40 {
+			ids = append(ids, fmt.Sprint(first+i))
+		}
+		must(t, r.publishAll(ids, func(string) []byte { return make([]byte, 250_000) }))
+	}
+	r.run(t.TempDir(), r.options())
+	r.waitForOutput(events)
+	if n := s.NumSlowConsumers(); n > 0 {
+		t.Errorf("the server dropped the worker %d times", n)
+	}
+}
+
 func TestAStreamThatLimitsHowLongConsumersIdle(t *testing.T) {
 	r := newRig(t, onePartition)
 	r.edit(r.input, func(c *jetstream.StreamConfig) { c.ConsumerLimits.InactiveThreshold = 5 * time.Second })

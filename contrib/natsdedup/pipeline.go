@@ -11,6 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/semaphore"
 )
 
 // ErrUnsafe reports streams on which an event could be lost or come out twice.
@@ -96,6 +97,7 @@ type Pipeline struct {
 	config        Config
 	input, output jetstream.Stream
 	maxEventBytes int
+	largePulls    *semaphore.Weighted
 	serverClock   []reading // as each stream gave it to Open
 }
 
@@ -107,7 +109,7 @@ func Open(ctx context.Context, js jetstream.JetStream, name string) (*Pipeline, 
 	if err != nil {
 		return nil, err
 	}
-	p := &Pipeline{js: js, names: n}
+	p := &Pipeline{js: js, names: n, largePulls: semaphore.NewWeighted(pullBudgetBytes)}
 	p.input, err = js.Stream(ctx, n.inputStream())
 	if err != nil {
 		return nil, fmt.Errorf("stream %s: %w", n.inputStream(), err)
