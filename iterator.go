@@ -16,16 +16,7 @@ type Range struct{ Start, End []byte }
 func (r Range) bounds() kv.Range { return kv.Range(r) }
 
 // Prefix returns the range of the keys that start with p.
-func Prefix(p []byte) Range {
-	end := bytes.Clone(p)
-	for len(end) > 0 && end[len(end)-1] == 0xff {
-		end = end[:len(end)-1]
-	}
-	if len(end) > 0 {
-		end[len(end)-1]++
-	}
-	return Range{bytes.Clone(p), end}
-}
+func Prefix(p []byte) Range { return Range{bytes.Clone(p), kv.PrefixEnd(p)} }
 
 // An Iterator walks the keys of a range, in either direction, as they were
 // when it was made. It belongs to one goroutine at a time.

@@ -40,7 +40,7 @@ func (m Merge) Run(ctx context.Context, out *Output) (taken map[*sstable.Table]b
 		for _, table := range c.tables {
 			taken[table] = true
 		}
-		if t := c.tables[0]; len(c.tables) > 1 || t.Size < m.MoveBytes || t.Tombstones > 0 || len(t.Deleted) > 0 || t.MinExpiry.Passed(out.Now) {
+		if t := c.tables[0]; len(c.tables) > 1 || t.Size < m.MoveBytes || t.Tombstones > 0 || len(t.RangeTombstones) > 0 || t.MinExpiry.Passed(out.Now) {
 			stretch.join(c)
 			continue
 		}
@@ -90,7 +90,7 @@ func (m Merge) rewrite(ctx context.Context, stretch cluster, out *Output) error 
 		if tables := run.Overlapping(stretch.bounds); len(tables) > 0 {
 			part := sstable.NewRun(tables)
 			merge.Sources = append(merge.Sources, part.Source(new(sstable.Cursor)))
-			deleted = append(deleted, part.Deleted...)
+			deleted = append(deleted, part.RangeTombstones...)
 		}
 	}
 	return out.Write(ctx, &merge, kv.Union(deleted))

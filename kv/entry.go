@@ -26,7 +26,7 @@ const (
 	DeleteRange
 	// PutFor is a Put whose Expiry is still a duration. Only a batch holds one.
 	PutFor
-	// Hidden is how a cursor shows an entry that a deleted range hides. It is
+	// Hidden is how a cursor shows an entry that a range tombstone hides. It is
 	// never stored.
 	Hidden
 )

@@ -6,7 +6,7 @@ import (
 	"hash/crc32"
 )
 
-// ChecksumBytes is what Seal adds.
+// ChecksumBytes is what AppendChecksum adds.
 const ChecksumBytes = 4
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -15,18 +15,18 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 // where the data belongs catches good bytes in the wrong place.
 func Checksum(data []byte, seed uint32) uint32 { return crc32.Update(seed, castagnoli, data) }
 
-// Seal appends the checksum of buf[start:] to buf.
-func Seal(buf []byte, start int, seed uint32) []byte {
+// AppendChecksum appends the checksum of buf[start:] to buf.
+func AppendChecksum(buf []byte, start int, seed uint32) []byte {
 	return binary.LittleEndian.AppendUint32(buf, Checksum(buf[start:], seed))
 }
 
-// Unseal returns what was sealed, if its checksum holds.
-func Unseal(sealed []byte, seed uint32) (data []byte, ok bool) {
-	n := len(sealed) - ChecksumBytes
-	if n < 0 || Checksum(sealed[:n], seed) != binary.LittleEndian.Uint32(sealed[n:]) {
+// CutChecksum returns stored without its checksum, if that holds.
+func CutChecksum(stored []byte, seed uint32) (data []byte, ok bool) {
+	n := len(stored) - ChecksumBytes
+	if n < 0 || Checksum(stored[:n], seed) != binary.LittleEndian.Uint32(stored[n:]) {
 		return nil, false
 	}
-	return sealed[:n], true
+	return stored[:n], true
 }
 
 // A Format names a kind of file and the version of its layout.
@@ -35,22 +35,22 @@ type Format struct {
 	Version uint32
 }
 
-// StampBytes is the size of a stamp: magic number, version and checksum. That
-// layout is the same in every version, which tells a newer file from a damaged one.
-const StampBytes = 16
+// MagicBytes is the size of a file's magic number, version and their checksum.
+// That layout is the same in every version, which tells a newer file from a damaged one.
+const MagicBytes = 16
 
-// AppendStamp appends the format's stamp.
-func (f Format) AppendStamp(dst []byte) []byte {
-	return Seal(binary.LittleEndian.AppendUint32(append(dst, f.Magic...), f.Version), len(dst), 0)
+// AppendMagic appends the format's magic number and version.
+func (f Format) AppendMagic(dst []byte) []byte {
+	return AppendChecksum(binary.LittleEndian.AppendUint32(append(dst, f.Magic...), f.Version), len(dst), 0)
 }
 
-// CheckStamp checks the stamp that data, read from file at offset, starts with.
-func (f Format) CheckStamp(data []byte, file string, offset int64) error {
-	stamp, ok := Unseal(data[:min(len(data), StampBytes)], 0)
-	if !ok || len(data) < StampBytes || string(stamp[:8]) != f.Magic {
-		return Corruptf(file, offset, "no valid %s stamp", f.Magic)
+// CheckMagic checks the magic number and version that data, read from file at offset, starts with.
+func (f Format) CheckMagic(data []byte, file string, offset int64) error {
+	magic, ok := CutChecksum(data[:min(len(data), MagicBytes)], 0)
+	if !ok || len(data) < MagicBytes || string(magic[:8]) != f.Magic {
+		return Corruptf(file, offset, "no valid %s magic number", f.Magic)
 	}
-	if version := binary.LittleEndian.Uint32(stamp[8:]); version != f.Version {
+	if version := binary.LittleEndian.Uint32(magic[8:]); version != f.Version {
 		return fmt.Errorf("%s: %w %d; this release reads version %d", file, ErrVersion, version, f.Version)
 	}
 	return nil
@@ -80,7 +80,8 @@ type Fields struct {
 // Number reads a number from 0 to limit.
 func (f *Fields) Number(limit int64) int64 {
 	value, next := Uvarint(f.Data, f.at)
-	if f.at = next; value > uint64(limit) {
+	f.at = next
+	if value > uint64(limit) {
 		f.at = len(f.Data) + 1
 		return 0
 	}

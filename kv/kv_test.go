@@ -31,13 +31,13 @@ func TestTimesKeepTheirMillisecondAndNeverMeanNever(t *testing.T) {
 	}
 }
 
-func TestAStampTellsANewerFileFromADamagedOne(t *testing.T) {
-	stamp := Format{"WinnowXX", 2}.AppendStamp(nil)
-	if err := (Format{"WinnowXX", 1}).CheckStamp(stamp, "f", 0); !errors.Is(err, ErrVersion) {
+func TestTheVersionTellsANewerFileFromADamagedOne(t *testing.T) {
+	magic := Format{"WinnowXX", 2}.AppendMagic(nil)
+	if err := (Format{"WinnowXX", 1}).CheckMagic(magic, "f", 0); !errors.Is(err, ErrVersion) {
 		t.Errorf("a newer version gave %v", err)
 	}
-	stamp[8]--
-	if err := (Format{"WinnowXX", 1}).CheckStamp(stamp, "f", 0); !errors.Is(err, ErrCorrupt) {
+	magic[8]--
+	if err := (Format{"WinnowXX", 1}).CheckMagic(magic, "f", 0); !errors.Is(err, ErrCorrupt) {
 		t.Errorf("a damaged version gave %v", err)
 	}
 }

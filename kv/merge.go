@@ -28,7 +28,7 @@ type Cursor interface {
 	Err() error
 }
 
-// A Coverer finds the deleted range that holds a key.
+// A Coverer finds the range tombstone that holds a key.
 type Coverer interface {
 	Cover(key []byte) (Range, bool)
 }
@@ -36,8 +36,8 @@ type Coverer interface {
 // A Source is one run's part in a [Merge].
 type Source struct {
 	Cursor Cursor
-	// Deleted, unless nil, holds the ranges with which the run hides older runs.
-	Deleted Coverer
+	// RangeTombstones, unless nil, holds the ranges with which the run hides older runs.
+	RangeTombstones Coverer
 
 	age   int
 	entry *Entry
@@ -46,37 +46,37 @@ type Source struct {
 // A Merge is a Cursor over several runs. For each key it shows the newest
 // run's entry, tombstones included.
 //
-// Of the entries that a deleted range hides it shows the first, as Hidden, and
+// Of the entries that a range tombstone hides it shows the first, as Hidden, and
 // seeks past the rest.
 type Merge struct {
 	Sources []Source // newest first
 
-	dir      Direction
-	queue    []*Source // those with an entry: next key first, and of equal keys the newest
-	deleters []*Source
-	hider    *Source // of the current entry, if it is Hidden
-	hiding   Range
-	hidden   Entry
-	err      error
+	dir       Direction
+	queue     []*Source // those with an entry: next key first, and of equal keys the newest
+	covering  []*Source
+	coveredBy *Source // of the current entry, if it is Hidden
+	tombstone Range
+	hidden    Entry
+	err       error
 }
 
 // Reset empties the merge for reuse, dropping its hold on the runs.
 func (m *Merge) Reset() {
 	clear(m.Sources)
 	clear(m.queue[:cap(m.queue)])
-	clear(m.deleters[:cap(m.deleters)])
-	*m = Merge{Sources: m.Sources[:0], queue: m.queue[:0], deleters: m.deleters[:0]}
+	clear(m.covering[:cap(m.covering)])
+	*m = Merge{Sources: m.Sources[:0], queue: m.queue[:0], covering: m.covering[:0]}
 }
 
 // Seek implements [Cursor].
 func (m *Merge) Seek(key []byte, dir Direction) *Entry {
-	m.dir, m.err, m.deleters = dir, nil, m.deleters[:0]
+	m.dir, m.err, m.covering = dir, nil, m.covering[:0]
 	for age := range m.Sources {
 		source := &m.Sources[age]
 		source.age = age
 		m.moved(source, source.Cursor.Seek(key, dir))
-		if source.Deleted != nil {
-			m.deleters = append(m.deleters, source)
+		if source.RangeTombstones != nil {
+			m.covering = append(m.covering, source)
 		}
 	}
 	m.requeue()
@@ -85,12 +85,12 @@ func (m *Merge) Seek(key []byte, dir Direction) *Entry {
 
 // Step implements [Cursor].
 func (m *Merge) Step() *Entry {
-	if len(m.queue) == 1 && len(m.deleters) == 0 { // nothing to merge
+	if len(m.queue) == 1 && len(m.covering) == 0 { // nothing to merge
 		source := m.queue[0]
 		m.moved(source, source.Cursor.Step())
 		return source.entry
 	}
-	if m.hider != nil {
+	if m.coveredBy != nil {
 		m.skipHidden()
 		return m.current()
 	}
@@ -108,29 +108,29 @@ func (m *Merge) Value() ([]byte, error) { return m.queue[0].Cursor.Value() }
 func (m *Merge) Err() error { return m.err }
 
 func (m *Merge) current() *Entry {
-	m.hider = nil
+	m.coveredBy = nil
 	if m.err != nil || len(m.queue) == 0 {
 		return nil
 	}
 	top := m.queue[0]
-	for _, deleter := range m.deleters {
-		if deleter.age >= top.age {
+	for _, newer := range m.covering {
+		if newer.age >= top.age {
 			break
 		}
-		if r, ok := deleter.Deleted.Cover(top.entry.Key); ok {
-			m.hider, m.hiding, m.hidden = deleter, r, Entry{Key: top.entry.Key, Kind: Hidden}
+		if r, ok := newer.RangeTombstones.Cover(top.entry.Key); ok {
+			m.coveredBy, m.tombstone, m.hidden = newer, r, Entry{Key: top.entry.Key, Kind: Hidden}
 			return &m.hidden
 		}
 	}
 	return top.entry
 }
 
-// skipHidden moves every run older than the hider past its range.
+// skipHidden moves every run that the range tombstone hides past its end.
 func (m *Merge) skipHidden() {
-	beyond := m.hiding.Exit(m.dir)
+	beyond := m.tombstone.Exit(m.dir)
 	for _, source := range m.queue {
 		switch {
-		case source.age <= m.hider.age || !m.hiding.Contains(source.entry.Key):
+		case source.age <= m.coveredBy.age || !m.tombstone.Contains(source.entry.Key):
 		case len(beyond) == 0:
 			source.entry = nil
 		default:
@@ -141,7 +141,8 @@ func (m *Merge) skipHidden() {
 }
 
 func (m *Merge) moved(source *Source, entry *Entry) {
-	if source.entry = entry; entry == nil && m.err == nil {
+	source.entry = entry
+	if entry == nil && m.err == nil {
 		m.err = source.Cursor.Err()
 	}
 }
@@ -149,7 +150,8 @@ func (m *Merge) moved(source *Source, entry *Entry) {
 // step moves the source at place i of the queue.
 func (m *Merge) step(i int) {
 	source := m.queue[i]
-	if m.moved(source, source.Cursor.Step()); source.entry == nil {
+	m.moved(source, source.Cursor.Step())
+	if source.entry == nil {
 		m.queue = slices.Delete(m.queue, i, i+1)
 	} else if i+1 < len(m.queue) {
 		m.sink(i)

@@ -91,7 +91,8 @@ func (rs Ranges) From(key []byte) Ranges {
 
 // Cover returns the range that holds key.
 func (rs Ranges) Cover(key []byte) (Range, bool) {
-	if rs = rs.From(key); len(rs) > 0 && bytes.Compare(rs[0].Start, key) <= 0 {
+	rs = rs.From(key)
+	if len(rs) > 0 && bytes.Compare(rs[0].Start, key) <= 0 {
 		return rs[0], true
 	}
 	return Range{}, false
@@ -101,6 +102,34 @@ func (rs Ranges) Cover(key []byte) (Range, bool) {
 func (rs Ranges) Overlaps(r Range) bool {
 	rs = rs.From(r.Start)
 	return len(rs) > 0 && rs[0].Overlaps(r)
+}
+
+// Within returns a copy of the parts of the ranges that lie within bounds.
+func (rs Ranges) Within(bounds Range) (parts Ranges) {
+	for _, r := range rs.From(bounds.Start) {
+		if !r.Overlaps(bounds) {
+			break
+		}
+		parts = append(parts, r.Intersect(bounds))
+	}
+	return parts
+}
+
+// Separator returns the shortest key that is above last and not above next,
+// which must be the greater. It is a slice of next.
+func Separator(last, next []byte) []byte { return next[:SharedPrefix(last, next)+1] }
+
+// PrefixEnd returns the least key above all that start with prefix, or an
+// empty slice if there is none.
+func PrefixEnd(prefix []byte) []byte {
+	end := bytes.Clone(prefix)
+	for len(end) > 0 && end[len(end)-1] == 0xff {
+		end = end[:len(end)-1]
+	}
+	if len(end) > 0 {
+		end[len(end)-1]++
+	}
+	return end
 }
 
 // SharedPrefix returns how many leading bytes a and b have in common.
@@ -117,9 +146,9 @@ func SharedPrefix(a, b []byte) int {
 	return i
 }
 
-// Head returns the eight bytes of key from skip on, padded with zeros, as a
-// number. Among keys that share skip bytes, a lesser head means a lesser key.
-func Head(key []byte, skip int) uint64 {
+// Abbreviate returns the eight bytes of key from skip on, padded with zeros, as a
+// number. Among keys that share skip bytes, a lesser number means a lesser key.
+func Abbreviate(key []byte, skip int) uint64 {
 	if skip+8 <= len(key) {
 		return binary.BigEndian.Uint64(key[skip:])
 	}

@@ -2,30 +2,32 @@ package memtable
 
 import "github.com/winnow/winnow/kv"
 
-// A Cursor walks one version of a memtable, a leaf at a time.
+// A Cursor walks one snapshot of a memtable, a leaf at a time.
 type Cursor struct {
-	version Version
-	dir     kv.Direction
-	refs    []ref
-	place   int
-	beyond  []byte // where to seek once refs run out; empty at the last leaf
-	entry   kv.Entry
+	snapshot Snapshot
+	dir      kv.Direction
+	refs     []ref
+	place    int
+	beyond   []byte // where to seek once refs run out; empty at the last leaf
+	entry    kv.Entry
 }
 
-// Source points cursor at the version, and returns its part in a merge.
-func (v Version) Source(cursor *Cursor) kv.Source {
-	*cursor = Cursor{version: v}
-	if v.deleted == nil {
+// Source points cursor at the snapshot, and returns its part in a merge.
+func (s Snapshot) Source(cursor *Cursor) kv.Source {
+	*cursor = Cursor{snapshot: s}
+	if s.deleted == nil {
 		return kv.Source{Cursor: cursor}
 	}
-	return kv.Source{Cursor: cursor, Deleted: v.deleted}
+	return kv.Source{Cursor: cursor, RangeTombstones: s.deleted}
 }
 
 // Seek implements kv.Cursor.
 func (c *Cursor) Seek(key []byte, dir kv.Direction) *kv.Entry {
 	c.dir = dir
-	if c.load(key); len(key) > 0 {
-		if c.place, _ = c.version.table.order.search(c.refs, key); dir == kv.Forward {
+	c.load(key)
+	if len(key) > 0 {
+		c.place, _ = c.snapshot.table.order.search(c.refs, key)
+		if dir == kv.Forward {
 			c.place--
 		}
 	}
@@ -34,10 +36,10 @@ func (c *Cursor) Seek(key []byte, dir kv.Direction) *kv.Entry {
 
 // load takes the leaf that a seek to key lands in, and stops one step short of it.
 func (c *Cursor) load(key []byte) {
-	order := &c.version.table.order
+	order := &c.snapshot.table.order
 	var found leaf
 	order.mu.Lock()
-	order.catchUp(c.version.mark)
+	order.catchUp(c.snapshot.horizon)
 	if c.dir == kv.Forward {
 		found, c.beyond = order.leafOf(key)
 	} else {
@@ -46,7 +48,8 @@ func (c *Cursor) load(key []byte) {
 	}
 	order.mu.Unlock()
 
-	if c.refs, c.place = found.refs, -1; c.dir == kv.Backward {
+	c.refs, c.place = found.refs, -1
+	if c.dir == kv.Backward {
 		c.place = len(c.refs)
 	}
 }
@@ -54,9 +57,10 @@ func (c *Cursor) load(key []byte) {
 // Step implements kv.Cursor.
 func (c *Cursor) Step() *kv.Entry {
 	for {
-		if c.place += int(c.dir); uint(c.place) < uint(len(c.refs)) {
+		c.place += int(c.dir)
+		if uint(c.place) < uint(len(c.refs)) {
 			c.prefetch(lookAhead)
-			if c.version.resolve(c.refs[c.place], &c.entry) {
+			if c.snapshot.resolve(c.refs[c.place], &c.entry) {
 				return &c.entry
 			}
 		} else if len(c.beyond) > 0 {
@@ -74,7 +78,7 @@ func (c *Cursor) Step() *kv.Entry {
 // records lie all over the arena. It guesses that the size is the last one's.
 func (c *Cursor) prefetch(steps int) {
 	if ahead := c.place + steps*int(c.dir); uint(ahead) < uint(len(c.refs)) {
-		c.version.table.records.prefetch(c.refs[ahead], len(c.entry.Key)+len(c.entry.Value))
+		c.snapshot.table.records.prefetch(c.refs[ahead], len(c.entry.Key)+len(c.entry.Value))
 	}
 }
 

@@ -4,7 +4,7 @@
 // point lookups, and a B-tree keeps the keys in order for scans and flushes.
 // The tree catches up when order is asked for, so a write never waits for it.
 //
-// One goroutine writes. Any number read, each through a [Version].
+// One goroutine writes. Any number read, each through a [Snapshot].
 package memtable
 
 import (
@@ -32,14 +32,17 @@ type Memtable struct {
 	// The writer's own.
 	last     ref
 	keys     int
+	entries  int
 	overhead int64
-	deleting deletedRanges
+	deleting rangeTombstones
 
 	// What readers see of that.
-	mark      atomic.Uint64
-	deleted   atomic.Pointer[deletedRanges]
-	bytes     atomic.Int64
-	keysShown atomic.Int64
+	horizon atomic.Uint64
+	deleted atomic.Pointer[rangeTombstones]
+	bytes   atomic.Int64
+	counts  atomic.Uint64 // entries, and in the low half keys
+	// The least and greatest expiry added, published or not.
+	minExpiry, maxExpiry atomic.Int64
 
 	order order
 }
@@ -70,10 +73,23 @@ func (m *Memtable) Add(entry *kv.Entry) {
 	slot, overwritten := index.find(&m.records, entry.Key, hash)
 	m.last = m.records.append(entry, overwritten)
 	index.set(slot, hash, m.last)
+	m.entries++
 	m.overhead += entryOverhead
+	if entry.Expiry != kv.Never {
+		m.noteExpiry(int64(entry.Expiry))
+	}
 	if overwritten == 0 {
 		m.keys++
 		m.overhead += keyOverhead
+	}
+}
+
+func (m *Memtable) noteExpiry(expiry int64) {
+	if expiry > m.maxExpiry.Load() {
+		m.maxExpiry.Store(expiry)
+	}
+	if least := m.minExpiry.Load(); least == 0 || expiry < least {
+		m.minExpiry.Store(expiry)
 	}
 }
 
@@ -99,7 +115,8 @@ func (m *Memtable) grow() *index {
 	n := 0
 	enter := func(key []byte, at ref) {
 		next := &ahead[n%len(ahead)]
-		if n++; next.at != 0 {
+		n++
+		if next.at != 0 {
 			slot, _ := grown.find(&m.records, next.key, next.hash)
 			grown.set(slot, next.hash, next.at)
 		}
@@ -125,75 +142,88 @@ func (m *Memtable) use(index *index) {
 
 // Publish shows readers everything added so far, all at once.
 func (m *Memtable) Publish() {
-	if m.deleting.mark > ref(m.mark.Load()) {
+	if m.deleting.horizon > ref(m.horizon.Load()) {
 		m.deleted.Store(m.deleting.snapshot(m.last))
 	}
-	m.mark.Store(uint64(m.last))
+	m.horizon.Store(uint64(m.last))
 	m.bytes.Store(m.records.bytes + m.overhead)
-	m.keysShown.Store(int64(m.keys))
+	m.counts.Store(uint64(m.entries)<<32 | uint64(m.keys))
 }
 
 // Bytes returns the memory that the published entries take.
 func (m *Memtable) Bytes() int64 { return m.bytes.Load() }
 
 // Keys returns how many keys have a published entry.
-func (m *Memtable) Keys() int64 { return m.keysShown.Load() }
+func (m *Memtable) Keys() int64 { return int64(uint32(m.counts.Load())) }
+
+// DataBytes estimates the size of the published entries alone, and of those of
+// them that have not been overwritten.
+func (m *Memtable) DataBytes() (all, newest int64) {
+	entries, keys := int64(m.counts.Load()>>32), m.Keys()
+	all = max(m.Bytes()-entries*entryOverhead-keys*keyOverhead, 0)
+	return all, all * min(keys, entries) / max(entries, 1)
+}
+
+// Expiries returns the least and the greatest expiry. The least is Never if no entry has one.
+func (m *Memtable) Expiries() (least, greatest kv.Time) {
+	return kv.Time(m.minExpiry.Load()), kv.Time(m.maxExpiry.Load())
+}
 
 // Filter returns the filter of the keys added so far.
 func (m *Memtable) Filter() *blocked.Slot { return &m.filter }
 
-// A Version is a memtable as it was at one Publish. Versions can be compared.
-type Version struct {
+// A Snapshot is a memtable as it was at one Publish. Snapshots can be compared.
+type Snapshot struct {
 	table   *Memtable
-	mark    ref // the last record that it shows
-	deleted *deletedRanges
+	horizon ref // the last record that it shows
+	deleted *rangeTombstones
 }
 
-// Version returns the latest published version.
-func (m *Memtable) Version() Version {
-	// Ranges are published before the mark, so these hold all that it shows.
-	// If they hold more, they bring a later mark with them.
-	v := Version{m, ref(m.mark.Load()), m.deleted.Load()}
-	if v.deleted != nil {
-		v.mark = max(v.mark, v.deleted.mark)
+// Snapshot returns the latest published snapshot.
+func (m *Memtable) Snapshot() Snapshot {
+	// Ranges are published before the horizon, so these hold all that it shows.
+	// If they hold more, they bring a later horizon with them.
+	s := Snapshot{m, ref(m.horizon.Load()), m.deleted.Load()}
+	if s.deleted != nil {
+		s.horizon = max(s.horizon, s.deleted.horizon)
 	}
-	return v
+	return s
 }
 
-// Draft returns a version that shows unpublished entries too. It is for the
+// Draft returns a snapshot that shows unpublished entries too. It is for the
 // writer alone, and good until the next DeleteRange.
-func (m *Memtable) Draft() Version {
+func (m *Memtable) Draft() Snapshot {
 	if m.deleting.tree == nil {
-		return Version{m, m.last, nil}
+		return Snapshot{m, m.last, nil}
 	}
-	return Version{m, m.last, &m.deleting}
+	return Snapshot{m, m.last, &m.deleting}
 }
 
-// Empty reports whether the version shows nothing.
-func (v Version) Empty() bool { return v.mark == 0 }
+// Empty reports whether the snapshot shows nothing.
+func (s Snapshot) Empty() bool { return s.horizon == 0 }
 
 // Get points entry at key's entry, if there is one. It may be Hidden.
-func (v Version) Get(key []byte, hash uint64, entry *kv.Entry) bool {
-	_, newest := v.table.index.Load().find(&v.table.records, key, hash)
-	return v.resolve(newest, entry)
+func (s Snapshot) Get(key []byte, hash uint64, entry *kv.Entry) bool {
+	_, newest := s.table.index.Load().find(&s.table.records, key, hash)
+	return s.resolve(newest, entry)
 }
 
-// WrittenSince reports whether key has been added after this version.
-func (v Version) WrittenSince(key []byte) bool {
-	_, newest := v.table.index.Load().find(&v.table.records, key, blocked.Hash(key))
-	return newest > v.mark
+// WrittenSince reports whether key has been added after this snapshot.
+func (s Snapshot) WrittenSince(key []byte) bool {
+	_, newest := s.table.index.Load().find(&s.table.records, key, blocked.Hash(key))
+	return newest > s.horizon
 }
 
-func (v Version) resolve(newest ref, entry *kv.Entry) bool {
-	at := v.table.records.resolve(newest, v.mark, entry)
-	if at != 0 && v.deleted != nil && v.deleted.find(entry.Key).at > at {
+func (s Snapshot) resolve(newest ref, entry *kv.Entry) bool {
+	at := s.table.records.resolve(newest, s.horizon, entry)
+	if at != 0 && s.deleted != nil && s.deleted.find(entry.Key).at > at {
 		entry.Kind = kv.Hidden
 	}
 	return at != 0
 }
 
-// Covers reports whether a deleted range hides key in older runs.
-func (v Version) Covers(key []byte) bool { return v.deleted != nil && v.deleted.find(key).at != 0 }
+// Covers reports whether a range tombstone hides key in older runs.
+func (s Snapshot) Covers(key []byte) bool { return s.deleted != nil && s.deleted.find(key).at != 0 }
 
-// Ranges returns the deleted ranges, in order.
-func (v Version) Ranges() kv.Ranges { return v.deleted.all() }
+// RangeTombstones returns the range tombstones, in order.
+func (s Snapshot) RangeTombstones() kv.Ranges { return s.deleted.all() }

@@ -22,8 +22,8 @@ func awkwardKey(random *rand.Rand) []byte {
 	return key
 }
 
-func walk(v Version, from []byte, dir kv.Direction) (live []string) {
-	cursor := v.Source(new(Cursor)).Cursor
+func walk(s Snapshot, from []byte, dir kv.Direction) (live []string) {
+	cursor := s.Source(new(Cursor)).Cursor
 	for entry := cursor.Seek(from, dir); entry != nil; entry = cursor.Step() {
 		if entry.Kind == kv.Put {
 			live = append(live, string(entry.Key)+"="+string(entry.Value))
@@ -35,10 +35,10 @@ func walk(v Version, from []byte, dir kv.Direction) (live []string) {
 	return live
 }
 
-func TestEveryVersionMatchesAMap(t *testing.T) {
+func TestEverySnapshotMatchesAMap(t *testing.T) {
 	random := rand.New(rand.NewPCG(5, 6))
 	m, model := New(0), map[string]string{}
-	models := map[Version]map[string]string{}
+	models := map[Snapshot]map[string]string{}
 	for i := range 20_000 {
 		entry := kv.Entry{Kind: kv.Put, Key: awkwardKey(random), Value: fmt.Append(nil, i)}
 		switch roll := random.IntN(1000); {
@@ -56,27 +56,27 @@ func TestEveryVersionMatchesAMap(t *testing.T) {
 		}
 		m.Add(&entry)
 		if m.Publish(); random.IntN(1000) == 0 {
-			models[m.Version()] = maps.Clone(model)
+			models[m.Snapshot()] = maps.Clone(model)
 			if random.IntN(2) == 0 { // the tree catches up by turns in small and large steps
-				walk(m.Version(), nil, kv.Forward)
+				walk(m.Snapshot(), nil, kv.Forward)
 			}
 		}
 	}
 
-	for version, model := range models {
+	for snapshot, model := range models {
 		var want []string
 		for _, key := range slices.Sorted(maps.Keys(model)) {
 			want = append(want, key+"="+model[key])
 		}
 		middle := kv.Successor(awkwardKey(random))
-		if got := slices.Concat(walk(version, middle, kv.Backward), walk(version, middle, kv.Forward)); !slices.Equal(got, want) {
+		if got := slices.Concat(walk(snapshot, middle, kv.Backward), walk(snapshot, middle, kv.Forward)); !slices.Equal(got, want) {
 			t.Fatalf("walking both ways from %q gave %d entries, want %d", middle, len(got), len(want))
 		}
 		for range 500 {
 			var entry kv.Entry
 			key := awkwardKey(random)
 			want, present := model[string(key)]
-			if found := version.Get(key, blocked.Hash(key), &entry) && entry.Kind == kv.Put; found != present || found && string(entry.Value) != want {
+			if found := snapshot.Get(key, blocked.Hash(key), &entry) && entry.Kind == kv.Put; found != present || found && string(entry.Value) != want {
 				t.Fatalf("Get(%q) = %v, %.20q", key, found, entry.Value)
 			}
 		}
@@ -88,10 +88,10 @@ func TestAnOverwrittenKeyTakesOnePlaceInTheTree(t *testing.T) {
 	for i := range 10_000 {
 		m.Add(&kv.Entry{Kind: kv.Put, Key: []byte("hot"), Value: fmt.Append(nil, i)})
 		if m.Publish(); i%1000 == 0 {
-			walk(m.Version(), nil, kv.Forward)
+			walk(m.Snapshot(), nil, kv.Forward)
 		}
 	}
-	got := strings.Join(walk(m.Version(), nil, kv.Forward), " ")
+	got := strings.Join(walk(m.Snapshot(), nil, kv.Forward), " ")
 	if only, _ := m.order.leaves.Min(); got != "hot=9999" || m.order.leaves.Len() != 1 || !slices.Equal(only.refs, []ref{m.last}) {
 		t.Errorf("walked %q; the first leaf holds %v", got, only.refs)
 	}
@@ -102,33 +102,52 @@ func TestNothingShowsBeforePublish(t *testing.T) {
 	m.Add(&kv.Entry{Kind: kv.Put, Key: key})
 	m.Add(&kv.Entry{Kind: kv.DeleteRange, Key: []byte("x")})
 	var entry kv.Entry
-	if v := m.Version(); v.Get(key, blocked.Hash(key), &entry) || v.Covers([]byte("y")) {
+	if s := m.Snapshot(); s.Get(key, blocked.Hash(key), &entry) || s.Covers([]byte("y")) {
 		t.Error("an unpublished entry shows")
 	}
-	if v := m.Draft(); !v.Get(key, blocked.Hash(key), &entry) || !v.Covers([]byte("y")) {
+	if s := m.Draft(); !s.Get(key, blocked.Hash(key), &entry) || !s.Covers([]byte("y")) {
 		t.Error("the draft lacks an entry")
 	}
 }
 
-func TestAPutSplitsAGap(t *testing.T) {
+func TestAPutSplitsADeadRange(t *testing.T) {
 	m := New(0)
-	add := func(kind kv.Kind, key string) Version {
+	add := func(kind kv.Kind, key string) Snapshot {
 		m.Add(&kv.Entry{Kind: kind, Key: []byte(key)})
 		m.Publish()
-		return m.Version()
+		return m.Snapshot()
 	}
 	older, scanned := add(kv.Put, "c"), add(kv.Delete, "c")
 	newest := add(kv.Put, "m")
 	walk(newest, nil, kv.Forward) // the gap is reported late
-	scanned.AddGap(kv.Range{Start: []byte("a"), End: []byte("z")}, 5)
+	scanned.AddDeadRange(kv.Range{Start: []byte("a"), End: []byte("z")}, 5)
 	for _, c := range []struct {
-		version Version
-		key     string
-		now     kv.Time
-		inGap   bool
+		snapshot Snapshot
+		key      string
+		now      kv.Time
+		dead     bool
 	}{{newest, "c", 5, true}, {newest, "m", 5, false}, {newest, "n", 5, true}, {older, "c", 5, false}, {newest, "c", 4, false}} {
-		if _, inGap := c.version.Gap([]byte(c.key), c.now); inGap != c.inGap {
-			t.Errorf("%q at version %d and time %d: in a gap: %v", c.key, c.version.mark, c.now, inGap)
+		if _, dead := c.snapshot.DeadRange([]byte(c.key), c.now); dead != c.dead {
+			t.Errorf("%q at snapshot %d and time %d: in a gap: %v", c.key, c.snapshot.horizon, c.now, dead)
+		}
+	}
+}
+
+func TestAnOldRecordIsFoundInLogarithmicSteps(t *testing.T) {
+	m := New(0)
+	var horizons []ref
+	for range 500_000 {
+		m.Add(&kv.Entry{Kind: kv.Put, Key: []byte("hot")})
+		horizons = append(horizons, m.last)
+	}
+	var entry kv.Entry
+	for i := 0; i < len(horizons); i += 997 {
+		at, steps := m.last, 0
+		for ; at > horizons[i]; steps++ {
+			at = m.records.read(at, &entry).toward(horizons[i])
+		}
+		if at != horizons[i] || steps > 3*19 {
+			t.Fatalf("record %d: came to %d in %d steps, want %d", i, at, steps, horizons[i])
 		}
 	}
 }

@@ -26,7 +26,7 @@ type order struct {
 	mu     sync.Mutex
 	leaves *btree.BTreeG[leaf]
 	done   ref // the last record that the tree has taken in
-	gaps   gaps
+	dead   deadRanges
 }
 
 func (o *order) init(records *arena) {
@@ -35,20 +35,20 @@ func (o *order) init(records *arena) {
 	o.leaves.ReplaceOrInsert(leaf{})
 }
 
-// catchUp takes in the records up to mark. Sorting them first, and then filling
+// catchUp takes in the records up to horizon. Sorting them first, and then filling
 // each leaf once, is several times faster than inserting them one by one.
-func (o *order) catchUp(mark ref) {
-	if mark <= o.done {
+func (o *order) catchUp(horizon ref) {
+	if horizon <= o.done {
 		return
 	}
 	var fresh []ref
-	o.records.each(o.done, mark, func(at ref, entry *kv.Entry) {
+	o.records.each(o.done, horizon, func(at ref, entry *kv.Entry) {
 		if entry.Kind != kv.DeleteRange {
 			fresh = append(fresh, at)
 		}
-		o.gaps = o.gaps.split(entry)
+		o.dead = o.dead.split(entry)
 	})
-	o.done = mark
+	o.done = horizon
 	for fresh = sortNewest(o.records, fresh); len(fresh) > 0; {
 		target, end := o.leafOf(o.records.key(fresh[0]))
 		n := len(fresh)
@@ -68,7 +68,8 @@ func (o *order) refill(old leaf, fresh []ref) {
 		for _, at := range fresh {
 			n, overwrites := o.search(rest, o.records.key(at))
 			refs = append(append(refs, rest[:n]...), at)
-			if rest = rest[n:]; overwrites {
+			rest = rest[n:]
+			if overwrites {
 				rest = rest[1:]
 			}
 		}
@@ -77,7 +78,8 @@ func (o *order) refill(old leaf, fresh []ref) {
 	for start, parts := old.start, (len(refs)+leafKeys-1)/leafKeys; parts > 0; parts-- {
 		n := len(refs) / parts
 		o.leaves.ReplaceOrInsert(leaf{start, refs[:n]})
-		if refs = refs[n:]; parts > 1 {
+		refs = refs[n:]
+		if parts > 1 {
 			start = o.records.key(refs[0])
 		}
 	}

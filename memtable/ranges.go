@@ -15,14 +15,14 @@ type fragment struct {
 	at ref
 }
 
-// deletedRanges holds fragments that do not overlap. A new range replaces what
+// rangeTombstones holds fragments that do not overlap. A new range replaces what
 // it covers, so adding and finding stay logarithmic however ranges pile up.
-type deletedRanges struct {
-	tree *btree.BTreeG[fragment]
-	mark ref // no fragment is newer
+type rangeTombstones struct {
+	tree    *btree.BTreeG[fragment]
+	horizon ref // no fragment is newer
 }
 
-func (d *deletedRanges) add(r kv.Range, at ref) {
+func (d *rangeTombstones) add(r kv.Range, at ref) {
 	if d.tree == nil {
 		// Small nodes are cheap to copy after a snapshot.
 		d.tree = btree.NewG(4, func(a, b fragment) bool { return bytes.Compare(a.Start, b.Start) < 0 })
@@ -49,16 +49,16 @@ func (d *deletedRanges) add(r kv.Range, at ref) {
 		}
 	}
 	d.tree.ReplaceOrInsert(fragment{r, at})
-	d.mark = at
+	d.horizon = at
 }
 
 // snapshot returns a copy that later changes do not touch.
-func (d *deletedRanges) snapshot(mark ref) *deletedRanges {
-	return &deletedRanges{d.tree.Clone(), mark}
+func (d *rangeTombstones) snapshot(horizon ref) *rangeTombstones {
+	return &rangeTombstones{d.tree.Clone(), horizon}
 }
 
 // find returns the fragment that holds key, or the zero fragment.
-func (d *deletedRanges) find(key []byte) (found fragment) {
+func (d *rangeTombstones) find(key []byte) (found fragment) {
 	d.tree.DescendLessOrEqual(fragment{Range: kv.Range{Start: borrow(key)}}, func(f fragment) bool {
 		if kv.Before(key, f.End) {
 			found = f
@@ -69,12 +69,12 @@ func (d *deletedRanges) find(key []byte) (found fragment) {
 }
 
 // Cover implements kv.Coverer.
-func (d *deletedRanges) Cover(key []byte) (kv.Range, bool) {
+func (d *rangeTombstones) Cover(key []byte) (kv.Range, bool) {
 	found := d.find(key)
 	return found.Range, found.at != 0
 }
 
-func (d *deletedRanges) all() kv.Ranges {
+func (d *rangeTombstones) all() kv.Ranges {
 	if d == nil {
 		return nil
 	}

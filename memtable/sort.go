@@ -50,7 +50,7 @@ func appendSorted(dst []ref, records *arena, items, scratch []sortItem, depth in
 	depth += len(first)
 	for i := range items {
 		key := keyOf(i)
-		items[i].digit = kv.Head(key, depth)&^0xff | uint64(min(len(key)-depth, digitBytes+1))
+		items[i].digit = kv.Abbreviate(key, depth)&^0xff | uint64(min(len(key)-depth, digitBytes+1))
 	}
 	sortByDigit(items, scratch)
 	for len(items) > 0 {

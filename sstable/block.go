@@ -156,6 +156,12 @@ func (s *keyScanner) next() bool {
 	return s.at <= len(keys)
 }
 
+// rebuild turns key, which starts as the entry before this one does, into this
+// entry's key.
+func (s *keyScanner) rebuild(key []byte) []byte {
+	return append(key[:s.shared], s.keys[s.suffix:s.at]...)
+}
+
 func (s *keyScanner) malformed() bool { return s.at > len(s.keys) }
 
 // seek stops at the first entry that is not below key. It returns 0 if that is

@@ -15,9 +15,9 @@ import (
 //	run 1   |----c----|---d---|
 //	columns  a,c   b,c   b,d
 type Columns struct {
-	directory directory
-	height    int
-	filters   []*blocked.Slot // column after column
+	fences  fences
+	height  int
+	filters []*blocked.Slot // column after column
 }
 
 // NewColumns puts the filters of top, which cover all keys, above those of the
@@ -38,7 +38,7 @@ func NewColumns(top []*blocked.Slot, runs []*Run) Columns {
 	slices.SortFunc(starts, bytes.Compare)
 	starts = slices.CompactFunc(starts, bytes.Equal)
 
-	c := Columns{directory: appendDirectory(nil, bounds, starts[1:]), height: len(top) + len(runs)}
+	c := Columns{fences: appendFences(nil, bounds, starts[1:]), height: len(top) + len(runs)}
 	c.filters = make([]*blocked.Slot, 0, len(starts)*c.height)
 	places := make([]int, len(runs))
 	for _, start := range starts {
@@ -56,5 +56,5 @@ func NewColumns(top []*blocked.Slot, runs []*Run) Columns {
 // Filters returns the filters to probe for key. One that says no rules its run
 // out; after a maybe, [Table.MayContain] has the last word.
 func (c *Columns) Filters(key []byte) []*blocked.Slot {
-	return c.filters[c.directory.find(key)*c.height:][:c.height]
+	return c.filters[c.fences.find(key)*c.height:][:c.height]
 }

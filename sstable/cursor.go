@@ -48,7 +48,12 @@ type buffers struct {
 	behindKeys []byte
 }
 
-func (c *Cursor) reset(run *Run) { *c = Cursor{run: run, buffers: c.buffers} }
+func (c *Cursor) reset(run *Run) {
+	*c = Cursor{run: run, buffers: c.buffers}
+	if c.key == nil {
+		c.key = []byte{} // the empty key is not nil
+	}
+}
 
 // Release drops the cursor's hold on its run.
 func (c *Cursor) Release() { c.reset(nil) }
@@ -65,7 +70,7 @@ func (c *Cursor) Seek(key []byte, dir kv.Direction) *kv.Entry {
 		c.enterTable(0)
 		return c.fromEdge(-1)
 	}
-	c.enterTable(run.directory.find(key))
+	c.enterTable(run.fences.find(key))
 	if c.table.Blocks == 0 || !kv.Before(key, c.table.Bounds.End) {
 		return c.fromEdge(c.table.Blocks)
 	}
@@ -103,11 +108,7 @@ func (c *Cursor) Step() *kv.Entry {
 // arrive makes the scanner's entry, which follows c.key, the current one.
 func (c *Cursor) arrive() *kv.Entry {
 	s := &c.scanner
-	if c.key == nil || cap(c.key) < s.keyBytes() {
-		c.key = slices.Grow(c.key, s.keyBytes()+1)
-	}
-	c.key = c.key[:s.keyBytes()]
-	copy(c.key[s.shared:], s.keys[s.suffix:s.at])
+	c.key = s.rebuild(c.key)
 	c.entry.Key = slices.Clip(c.key)
 	s.describe(&c.entry)
 	return &c.entry
@@ -140,7 +141,8 @@ func (c *Cursor) fromEdge(block int) *kv.Entry {
 		if next < 0 || next == len(c.run.Tables) {
 			return nil
 		}
-		if c.enterTable(next); c.dir == kv.Forward {
+		c.enterTable(next)
+		if c.dir == kv.Forward {
 			block = 0
 		} else {
 			block = c.table.Blocks - 1
@@ -164,7 +166,8 @@ func (c *Cursor) enterTable(i int) {
 func (c *Cursor) loadPartition(i int) bool {
 	if i != c.partitionIndex {
 		c.partitionIndex = -1
-		if c.partition, c.err = c.table.partition(i, &c.scratch.partition); c.err != nil {
+		c.partition, c.err = c.table.partition(i, &c.scratch.partition)
+		if c.err != nil {
 			return false
 		}
 		c.partitionIndex = i
@@ -175,10 +178,12 @@ func (c *Cursor) loadPartition(i int) bool {
 // loadBlock puts the scanner before a block's first entry.
 func (c *Cursor) loadBlock(block int) bool {
 	if block != c.block {
-		if c.block, c.extent = -1, c.partition.extent(block); c.keysOnly {
+		c.block, c.extent = -1, c.partition.extent(block)
+		if c.keysOnly {
 			c.extent.End = c.extent.Values
 		}
-		if c.err = c.readBlock(); c.err != nil {
+		c.err = c.readBlock()
+		if c.err != nil {
 			return false
 		}
 		c.block = block
@@ -203,11 +208,12 @@ func (c *Cursor) readBlock() (err error) {
 		}
 	}
 	data, split := c.window[start-c.windowOffset:end-c.windowOffset], c.extent.Values-start
-	if c.scanner.keys, err = t.unsealKeys(data[:split], start); err != nil {
+	if c.scanner.keys, err = t.checkKeys(data[:split], start); err != nil {
 		return err
 	}
-	if c.section, c.values = nil, nil; end > c.extent.Values {
-		c.section, err = t.unseal(data[split:], c.extent.Values, "a block of values")
+	c.section, c.values = nil, nil
+	if end > c.extent.Values {
+		c.section, err = t.checkSection(data[split:], c.extent.Values, "a block of values")
 	}
 	return err
 }

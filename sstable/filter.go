@@ -69,7 +69,7 @@ func (t *Table) LoadFilter() error {
 			}
 		}
 		n := min(len(pages), filterPageBytes)
-		page, err := t.unseal(pages[:n], t.filterPageOffset(first), "a page of the filter")
+		page, err := t.checkSection(pages[:n], t.filterPageOffset(first), "a page of the filter")
 		if err != nil {
 			return err
 		}

@@ -18,8 +18,8 @@ var format = kv.Format{Magic: "WinnowST", Version: 1}
 
 const (
 	// footerBytes is the table's number, the offset of its properties, their
-	// checksum, and the stamp.
-	footerBytes = 8 + 4 + kv.ChecksumBytes + kv.StampBytes
+	// checksum, and the magic number and version.
+	footerBytes = 8 + 4 + kv.ChecksumBytes + kv.MagicBytes
 	// maxTableBytes lets offsets be 32 bits.
 	maxTableBytes = math.MaxUint32
 
@@ -31,10 +31,10 @@ const (
 
 // Properties say what a table holds.
 type Properties struct {
-	// Bounds hold every entry and deleted range.
+	// Bounds hold every entry and range tombstone.
 	Bounds kv.Range
-	// Deleted ranges hide older runs, never the table's own entries.
-	Deleted kv.Ranges
+	// RangeTombstones ranges hide older runs, never the table's own entries.
+	RangeTombstones kv.Ranges
 	// Epoch orders tables that overlap: the greater is newer. Only a repair
 	// without the manifest needs it.
 	Epoch uint64
@@ -82,15 +82,15 @@ type meta struct {
 	filterOffset int64 // which is also where the data blocks end
 	// top finds a key's partition of the index. Partition i lies from
 	// partitions[i] to partitions[i+1].
-	top        directory
+	top        fences
 	partitions offsets
 }
 
 func (m *meta) append(dst []byte) []byte {
 	dst = kv.AppendRange(dst, m.Bounds)
 	dst = kv.AppendNumbers(dst, int64(m.Epoch), m.Entries, m.Tombstones, m.Expiring, int64(m.MinExpiry), int64(m.MaxExpiry),
-		int64(m.FilterBlocks), int64(m.FilterBlocksPerKey), int64(m.Blocks), m.filterOffset, int64(len(m.Deleted)))
-	for _, r := range m.Deleted {
+		int64(m.FilterBlocks), int64(m.FilterBlocksPerKey), int64(m.Blocks), m.filterOffset, int64(len(m.RangeTombstones)))
+	for _, r := range m.RangeTombstones {
 		dst = kv.AppendRange(dst, r)
 	}
 	return kv.AppendBytes(kv.AppendBytes(dst, m.top), m.partitions)
@@ -113,10 +113,10 @@ func (m *meta) decode(data []byte, offset int64) bool {
 	m.filterOffset = f.Number(offset)
 	for range f.Count() {
 		r := f.Range()
-		if r.Empty() || !m.Bounds.Intersect(r).Equal(r) || len(m.Deleted) > 0 && kv.Before(r.Start, m.Deleted[len(m.Deleted)-1].End) {
+		if r.Empty() || !m.Bounds.Intersect(r).Equal(r) || len(m.RangeTombstones) > 0 && kv.Before(r.Start, m.RangeTombstones[len(m.RangeTombstones)-1].End) {
 			return false
 		}
-		m.Deleted = append(m.Deleted, r)
+		m.RangeTombstones = append(m.RangeTombstones, r)
 	}
 	m.top, m.partitions = f.Bytes(), f.Bytes()
 	n := (m.Blocks + partitionBlocks - 1) / partitionBlocks

@@ -46,12 +46,12 @@ func withChecksums(data []byte) []byte {
 	data = slices.Clone(data)
 	footer := int64(len(data) - footerBytes)
 	binary.LittleEndian.PutUint64(data[footer:], fuzzedNumber)
-	format.AppendStamp(kv.Seal(data[footer:footer+12], 0, 0))
+	format.AppendMagic(kv.AppendChecksum(data[footer:footer+12], 0, 0))
 	seal := func(start, end int64) []byte {
 		if end -= kv.ChecksumBytes; start > end || end > footer {
 			return nil
 		}
-		return kv.Seal(data[start:end], 0, seed(fuzzedNumber, start))[:end-start]
+		return kv.AppendChecksum(data[start:end], 0, seed(fuzzedNumber, start))[:end-start]
 	}
 	t := new(Table)
 	if offset := offsets(data[footer+8:]).at(0); !t.decode(seal(offset, footer), offset) {

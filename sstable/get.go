@@ -34,7 +34,7 @@ func (t *Table) Get(key []byte, wantValue bool, scratch *Scratch, entry *kv.Entr
 	if err != nil {
 		return false, err
 	}
-	keys, err := t.unsealKeys(data[:extent.Values-extent.Keys], extent.Keys)
+	keys, err := t.checkKeys(data[:extent.Values-extent.Keys], extent.Keys)
 	if err != nil {
 		return false, err
 	}
@@ -46,17 +46,18 @@ func (t *Table) Get(key []byte, wantValue bool, scratch *Scratch, entry *kv.Entr
 		return false, nil
 	}
 	scanner.describe(entry)
-	if entry.Value = nil; !wantValue || scanner.valueStart() == scanner.valueEnd {
+	entry.Value = nil
+	if !wantValue || scanner.valueStart() == scanner.valueEnd {
 		return true, nil
 	}
 
-	sealed := data[extent.Values-extent.Keys:]
+	stored := data[extent.Values-extent.Keys:]
 	if end != extent.End {
-		if sealed, err = t.read(&scratch.block, extent.Values, extent.End); err != nil {
+		if stored, err = t.read(&scratch.block, extent.Values, extent.End); err != nil {
 			return false, err
 		}
 	}
-	section, err := t.unseal(sealed, extent.Values, "a block of values")
+	section, err := t.checkSection(stored, extent.Values, "a block of values")
 	if err != nil {
 		return false, err
 	}
@@ -68,11 +69,11 @@ func (t *Table) Get(key []byte, wantValue bool, scratch *Scratch, entry *kv.Entr
 	return true, nil
 }
 
-func (t *Table) unsealKeys(sealed []byte, offset int64) ([]byte, error) {
-	if len(sealed) <= kv.ChecksumBytes {
+func (t *Table) checkKeys(stored []byte, offset int64) ([]byte, error) {
+	if len(stored) <= kv.ChecksumBytes {
 		return nil, t.corrupt(offset, "a block has no keys")
 	}
-	return t.unseal(sealed, offset, "a block of keys")
+	return t.checkSection(stored, offset, "a block of keys")
 }
 
 // values decodes a values section, which must hold at least need bytes.

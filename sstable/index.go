@@ -7,10 +7,10 @@ import "github.com/winnow/winnow/kv"
 // and each skips the long prefix that its own keys share.
 const partitionBlocks = 64
 
-// A partition is the offsets of its blocks' sections, and a directory of them.
+// A partition is the offsets of its blocks' sections, and fence pointers to them.
 type partition struct {
 	sections offsets
-	blocks   directory
+	blocks   fences
 }
 
 // An Extent says where a block's sections are. The values end at End.
@@ -31,8 +31,8 @@ func (t *Table) splitPartition(i int, data []byte) partition {
 }
 
 // checkPartition checks partition i as read from the file.
-func (t *Table) checkPartition(i int, sealed []byte) (partition, error) {
-	data, err := t.unseal(sealed, t.partitions.at(i), "a partition of the index")
+func (t *Table) checkPartition(i int, stored []byte) (partition, error) {
+	data, err := t.checkSection(stored, t.partitions.at(i), "a partition of the index")
 	if err != nil {
 		return partition{}, err
 	}
@@ -55,17 +55,17 @@ func (t *Table) partition(i int, buf *[]byte) (partition, error) {
 	}
 	base := t.partitions.at(0)
 	data := (*index)[t.partitions.at(i)-base : t.partitions.at(i+1)-base-kv.ChecksumBytes]
-	// One wait for all its offsets and heads, not one for each step of the search.
+	// One wait for all its offsets and abbreviations, not one for each step of the search.
 	kv.Prefetch(&data[0], 2*8*partitionBlocks/64+1)
 	return t.splitPartition(i, data), nil
 }
 
 func (t *Table) readPartition(i int, buf *[]byte) (partition, error) {
-	sealed, err := t.read(buf, t.partitions.at(i), t.partitions.at(i+1))
+	stored, err := t.read(buf, t.partitions.at(i), t.partitions.at(i+1))
 	if err != nil {
 		return partition{}, err
 	}
-	return t.checkPartition(i, sealed)
+	return t.checkPartition(i, stored)
 }
 
 // loadIndex brings the whole index into memory. If it cannot, lookups go on
@@ -85,7 +85,8 @@ func (t *Table) loadIndex() *[]byte {
 
 // KeepIndex lets the index into memory once it is in use, or lets go of it.
 func (t *Table) KeepIndex(keep bool) {
-	if t.keepIndex.Store(keep); !keep {
+	t.keepIndex.Store(keep)
+	if !keep {
 		t.index.Store(nil)
 	}
 }

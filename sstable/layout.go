@@ -1,6 +1,7 @@
 package sstable
 
 import (
+	"bytes"
 	"encoding/binary"
 	"iter"
 
@@ -18,7 +19,7 @@ const (
 	IndexPartition    SectionKind = "index partition"
 	PropertiesSection SectionKind = "properties"
 	Footer            SectionKind = "footer"
-	Stamp             SectionKind = "stamp"
+	MagicSection      SectionKind = "stamp"
 )
 
 // A Section is a part of a table's file that ends in a checksum.
@@ -28,7 +29,7 @@ type Section struct {
 	Offset, End int64
 	Checksum    uint32
 	// Items counts a page's filter blocks or a partition's data blocks. For values it is
-	// their bytes before compression, and for the stamp it is the version.
+	// their bytes before compression, and for the magic number it is the version.
 	Items      int
 	Compressed bool
 	// Err says why the section is damaged or could not be read.
@@ -64,28 +65,28 @@ func (t *Table) Layout() iter.Seq[Section] {
 				return
 			}
 		}
-		footer, stamp := t.Size-footerBytes, t.Size-kv.StampBytes
-		_ = emit(PropertiesSection, 0, t.partitions.at(i), footer, 0) && emit(Footer, 0, footer, stamp, 0) &&
-			emit(Stamp, 0, stamp, t.Size, int(format.Version))
+		footer, magic := t.Size-footerBytes, t.Size-kv.MagicBytes
+		_ = emit(PropertiesSection, 0, t.partitions.at(i), footer, 0) && emit(Footer, 0, footer, magic, 0) &&
+			emit(MagicSection, 0, magic, t.Size, int(format.Version))
 	}
 }
 
 func (t *Table) examine(s *Section, scratch *Scratch) error {
-	sealed, err := t.read(&scratch.block, s.Offset, s.End)
+	stored, err := t.read(&scratch.block, s.Offset, s.End)
 	if err != nil {
 		return err
 	}
-	if len(sealed) >= kv.ChecksumBytes {
-		s.Checksum = binary.LittleEndian.Uint32(sealed[len(sealed)-kv.ChecksumBytes:])
+	if len(stored) >= kv.ChecksumBytes {
+		s.Checksum = binary.LittleEndian.Uint32(stored[len(stored)-kv.ChecksumBytes:])
 	}
 	switch s.Kind {
-	case Footer, Stamp: // Open has checked them
+	case Footer, MagicSection: // Open has checked them
 		return nil
 	case IndexPartition:
-		_, err := t.checkPartition(s.Index, sealed)
+		_, err := t.checkPartition(s.Index, stored)
 		return err
 	}
-	data, err := t.unseal(sealed, s.Offset, "the section")
+	data, err := t.checkSection(stored, s.Offset, "the section")
 	if err != nil || s.Kind != ValuesSection {
 		return err
 	}
@@ -102,22 +103,27 @@ type BlockEntry struct {
 }
 
 // BlockEntries decodes the keys section of a block.
-func (t *Table) BlockEntries(block int, scratch *Scratch) (entries []BlockEntry, _ error) {
+func (t *Table) BlockEntries(block int, scratch *Scratch) ([]BlockEntry, error) {
 	extent, err := t.Extent(block, scratch)
 	if err != nil {
 		return nil, err
 	}
+	return t.readEntries(extent, scratch)
+}
+
+func (t *Table) readEntries(extent Extent, scratch *Scratch) (entries []BlockEntry, _ error) {
 	keys, err := t.readSection(&scratch.block, extent.Keys, extent.Values, "a block of keys")
 	if err != nil {
 		return nil, err
 	}
-	var last []byte
+	var key []byte
 	scanner := keyScanner{keys: keys}
 	for scanner.next() {
+		key = scanner.rebuild(key)
 		e := BlockEntry{SharedBytes: scanner.shared, ValueBytes: int(scanner.valueEnd - scanner.valueStart())}
 		scanner.describe(&e.Entry)
-		e.Key = append(last[:e.SharedBytes:e.SharedBytes], keys[scanner.suffix:scanner.at]...)
-		entries, last = append(entries, e), e.Key
+		e.Key = bytes.Clone(key)
+		entries = append(entries, e)
 	}
 	if scanner.malformed() || len(entries) == 0 {
 		return nil, t.corrupt(extent.Keys, "a block of keys is malformed")

@@ -9,11 +9,11 @@ import (
 // A Run is one or more tables, in key order, whose bounds do not overlap. It
 // never changes.
 type Run struct {
-	Tables    []*Table
-	directory directory
+	Tables []*Table
+	fences fences
 
-	Bounds  kv.Range
-	Deleted kv.Ranges // of all its tables
+	Bounds          kv.Range
+	RangeTombstones kv.Ranges // of all its tables
 
 	// Sums over the tables.
 	Bytes, Entries, FilterBytes int64
@@ -25,12 +25,12 @@ func NewRun(tables []*Table) *Run {
 	var starts [][]byte
 	for _, t := range tables {
 		starts = append(starts, t.Bounds.Start)
-		r.Deleted = append(r.Deleted, t.Deleted...)
+		r.RangeTombstones = append(r.RangeTombstones, t.RangeTombstones...)
 		r.Bytes += t.Size
 		r.Entries += t.Entries
 		r.FilterBytes += t.FilterBytes()
 	}
-	r.directory = appendDirectory(nil, r.Bounds, starts[1:])
+	r.fences = appendFences(nil, r.Bounds, starts[1:])
 	return r
 }
 
@@ -39,7 +39,7 @@ func (r *Run) Find(key []byte) *Table {
 	if len(r.Tables) == 1 {
 		return r.Tables[0]
 	}
-	return r.Tables[r.directory.find(key)]
+	return r.Tables[r.fences.find(key)]
 }
 
 // Overlapping returns the tables whose bounds overlap bounds.
@@ -52,8 +52,8 @@ func (r *Run) Overlapping(bounds kv.Range) []*Table {
 // may be used again, and keeps its buffers.
 func (r *Run) Source(cursor *Cursor) kv.Source {
 	cursor.reset(r)
-	if len(r.Deleted) == 0 {
+	if len(r.RangeTombstones) == 0 {
 		return kv.Source{Cursor: cursor}
 	}
-	return kv.Source{Cursor: cursor, Deleted: &r.Deleted}
+	return kv.Source{Cursor: cursor, RangeTombstones: &r.RangeTombstones}
 }

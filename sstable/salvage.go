@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"slices"
 
 	"github.com/winnow/winnow/kv"
 	"github.com/winnow/winnow/vfs"
@@ -18,7 +17,7 @@ type Salvage struct {
 	*Properties
 	Described bool
 	// Damage and Lost grow as the cursor moves. The table may have held entries
-	// or deleted ranges in Lost that the cursor does not show.
+	// or range tombstones in Lost that the cursor does not show.
 	Damage []error
 	Lost   []kv.Range
 
@@ -26,9 +25,9 @@ type Salvage struct {
 	scratch Scratch
 	block   int   // the next to read
 	offset  int64 // where it starts, or -1 if only the index can tell
-	entries []kv.Entry
+	entries []BlockEntry
 	above   []byte // the least key that may come next
-	inGap   bool   // the last of Lost is still to be ended by a key
+	losing  bool   // the last of Lost is still to be ended by a key
 }
 
 // OpenSalvage opens a table that should have the given number. It fails only if
@@ -46,7 +45,8 @@ func OpenSalvage(fsys vfs.FS, name string, number uint64) (*Salvage, error) {
 	} else if err == nil && t.Number != number {
 		err = kv.Corruptf(name, 0, "the file holds table %d", t.Number)
 	}
-	if s.Described = err == nil; s.Described {
+	s.Described = err == nil
+	if s.Described {
 		s.above = t.Bounds.Start
 		err = t.LoadFilter() // only to report on it: a filter can be made again
 		t.DropFilter()
@@ -88,7 +88,7 @@ func (s *Salvage) current() *kv.Entry {
 		}
 		s.nextBlock()
 	}
-	return &s.entries[0]
+	return &s.entries[0].Entry
 }
 
 // note records damage, once for all the blocks that it affects.
@@ -102,31 +102,34 @@ func (s *Salvage) nextBlock() {
 	extent, indexed := Extent{Keys: s.offset}, false
 	if s.Described {
 		listed, err := s.table.Extent(s.block, &s.scratch)
-		if s.note(err); err == nil {
+		s.note(err)
+		if err == nil {
 			extent, indexed = listed, true
 		}
 	}
 	s.block++
 	entries, err := s.readBlock(&extent, indexed)
-	if s.offset = extent.End; err != nil && indexed {
+	s.offset = extent.End
+	if err != nil && indexed {
 		s.note(err)
 	} else if err != nil {
 		s.offset = -1
 	}
 	switch {
-	case err == nil && s.inGap:
-		s.Lost[len(s.Lost)-1].End, s.inGap = bytes.Clone(entries[0].Key), false
-	case err != nil && !s.inGap && s.Described:
-		s.Lost, s.inGap = append(s.Lost, kv.Range{Start: s.above, End: s.Bounds.End}), true
+	case err == nil && s.losing:
+		s.Lost[len(s.Lost)-1].End, s.losing = bytes.Clone(entries[0].Key), false
+	case err != nil && !s.losing && s.Described:
+		s.Lost, s.losing = append(s.Lost, kv.Range{Start: s.above, End: s.Bounds.End}), true
 	}
-	if s.entries = entries; err == nil {
+	s.entries = entries
+	if err == nil {
 		s.above = kv.Successor(entries[len(entries)-1].Key)
 	}
 }
 
 // readBlock returns all of a block's entries, or none. Unless the extent is
 // from the index it only says where the block starts, and is filled in.
-func (s *Salvage) readBlock(extent *Extent, indexed bool) ([]kv.Entry, error) {
+func (s *Salvage) readBlock(extent *Extent, indexed bool) ([]BlockEntry, error) {
 	t := s.table
 	if extent.Keys < 0 {
 		return nil, t.corrupt(0, "nothing says where the block starts")
@@ -134,15 +137,19 @@ func (s *Salvage) readBlock(extent *Extent, indexed bool) ([]kv.Entry, error) {
 	if !indexed {
 		extent.Values = s.findEnd(extent.Keys, maxKeysBytes+kv.MaxKeyBytes)
 	}
-	keys, err := t.readSection(&s.scratch.block, extent.Keys, extent.Values, "a block of keys")
+	entries, err := t.readEntries(*extent, &s.scratch)
 	if err != nil {
 		return nil, err
 	}
-	entries, places, ok := s.decodeKeys(keys)
-	if !ok {
-		return nil, t.corrupt(extent.Keys, "a block of keys is malformed")
+	var valueBytes uint64
+	above := s.above
+	for _, entry := range entries {
+		if !(kv.Range{Start: above, End: s.Bounds.End}).Contains(entry.Key) {
+			return nil, t.corrupt(extent.Keys, "a block of keys is malformed")
+		}
+		above = kv.Successor(entry.Key)
+		valueBytes += uint64(entry.ValueBytes)
 	}
-	valueBytes := places[len(places)-1].valueEnd
 	if valueBytes == 0 {
 		extent.End = extent.Values
 		return entries, nil
@@ -158,25 +165,10 @@ func (s *Salvage) readBlock(extent *Extent, indexed bool) ([]kv.Entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	for i, place := range places {
-		entries[i].Value = values[place.valueStart():place.valueEnd]
+	for i := range entries {
+		entries[i].Value, values = values[:entries[i].ValueBytes], values[entries[i].ValueBytes:]
 	}
 	return entries, nil
-}
-
-// decodeKeys reports whether the section has keys, in order and within bounds.
-func (s *Salvage) decodeKeys(section []byte) (entries []kv.Entry, places []keyPlace, ok bool) {
-	scanner := keyScanner{keys: section}
-	var last []byte
-	for scanner.next() {
-		entry := kv.Entry{Key: slices.Concat(last[:scanner.shared], section[scanner.suffix:scanner.at])}
-		if len(entries) > 0 && bytes.Compare(entry.Key, last) <= 0 || !(kv.Range{Start: s.above, End: s.Bounds.End}).Contains(entry.Key) {
-			return nil, nil, false
-		}
-		scanner.describe(&entry)
-		entries, places, last = append(entries, entry), append(places, scanner.keyPlace), entry.Key
-	}
-	return entries, places, len(entries) > 0 && !scanner.malformed()
 }
 
 // findEnd returns the end of the section that starts at start and holds at most
@@ -193,7 +185,8 @@ func (s *Salvage) findEnd(start, limit int64) int64 {
 			break
 		}
 		for i := range len(data) - kv.ChecksumBytes {
-			if sum = kv.Checksum(data[i:i+1], sum); sum == binary.LittleEndian.Uint32(data[i+1:]) {
+			sum = kv.Checksum(data[i:i+1], sum)
+			if sum == binary.LittleEndian.Uint32(data[i+1:]) {
 				return at + int64(i) + 1 + kv.ChecksumBytes
 			}
 		}

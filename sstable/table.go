@@ -44,7 +44,7 @@ func Open(fsys vfs.FS, name string) (*Table, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	t := &Table{Name: name, Size: file.Size(), identity: hot.tables.Add(1), file: file}
+	t := &Table{Name: name, Size: file.Size(), identity: cache.tables.Add(1), file: file}
 	t.DropFilter()
 	if err := t.readMeta(); err != nil {
 		return nil, errors.Join(err, file.Close())
@@ -58,11 +58,11 @@ func (t *Table) readMeta() error {
 	if err != nil {
 		return err
 	}
-	footer, stamp := footer[:footerBytes-kv.StampBytes], footer[footerBytes-kv.StampBytes:]
-	if err := format.CheckStamp(stamp, t.Name, t.Size-kv.StampBytes); err != nil {
+	footer, magic := footer[:footerBytes-kv.MagicBytes], footer[footerBytes-kv.MagicBytes:]
+	if err := format.CheckMagic(magic, t.Name, t.Size-kv.MagicBytes); err != nil {
 		return err
 	}
-	footer, ok := kv.Unseal(footer, 0)
+	footer, ok := kv.CutChecksum(footer, 0)
 	if !ok {
 		return t.corrupt(footerOffset, "the footer fails its checksum")
 	}
@@ -83,7 +83,8 @@ func (t *Table) Close() error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	file := t.file
-	if t.file = nil; file == nil {
+	t.file = nil
+	if file == nil {
 		return nil
 	}
 	return file.Close()
@@ -111,16 +112,16 @@ func (t *Table) read(buf *[]byte, start, end int64) ([]byte, error) {
 }
 
 func (t *Table) readSection(buf *[]byte, start, end int64, what string) ([]byte, error) {
-	sealed, err := t.read(buf, start, end)
+	stored, err := t.read(buf, start, end)
 	if err != nil {
 		return nil, err
 	}
-	return t.unseal(sealed, start, what)
+	return t.checkSection(stored, start, what)
 }
 
-// unseal checks a section that was read from offset.
-func (t *Table) unseal(sealed []byte, offset int64, what string) ([]byte, error) {
-	data, ok := kv.Unseal(sealed, seed(t.Number, offset))
+// checkSection checks a section that was read from offset.
+func (t *Table) checkSection(stored []byte, offset int64, what string) ([]byte, error) {
+	data, ok := kv.CutChecksum(stored, seed(t.Number, offset))
 	if !ok {
 		return nil, t.corrupt(offset, what+" fails its checksum")
 	}

@@ -106,7 +106,7 @@ func (w *Writer) endBlock() {
 
 // section seals what extended adds to the pending bytes.
 func (w *Writer) section(extended []byte) {
-	w.pending = kv.Seal(extended, len(w.pending), seed(w.options.Number, w.offset()))
+	w.pending = kv.AppendChecksum(extended, len(w.pending), seed(w.options.Number, w.offset()))
 	if len(w.pending) >= writeBytes {
 		w.flush()
 	}
@@ -122,12 +122,12 @@ func (w *Writer) flush() {
 	w.written, w.pending = w.offset(), w.pending[:0]
 }
 
-// Finish ends a table that has an entry or a deleted range. The caller syncs it.
+// Finish ends a table that has an entry or a range tombstone. The caller syncs it.
 func (w *Writer) Finish(deleted kv.Ranges) error {
 	m := &w.meta
 	w.endBlock()
 	m.Bounds.End = kv.Successor(w.lastKey)
-	if m.Deleted = deleted; len(deleted) > 0 {
+	if m.RangeTombstones = deleted; len(deleted) > 0 {
 		span := deleted[0].Span(deleted[len(deleted)-1])
 		if m.Entries > 0 {
 			span = span.Span(m.Bounds)
@@ -142,7 +142,7 @@ func (w *Writer) Finish(deleted kv.Ranges) error {
 	metaOffset := w.offset()
 	w.section(m.append(w.pending))
 	footer := offsets(binary.LittleEndian.AppendUint64(nil, w.options.Number)).append(metaOffset)
-	w.pending = format.AppendStamp(append(w.pending, kv.Seal(footer, 0, 0)...))
+	w.pending = format.AppendMagic(append(w.pending, kv.AppendChecksum(footer, 0, 0)...))
 	w.flush()
 	return w.err
 }
@@ -171,16 +171,16 @@ func (w *Writer) writeIndex() {
 	}
 	edges = append(edges, m.Bounds.End)
 
-	var splits [][]byte
+	var separators [][]byte
 	for first := 0; first < m.Blocks; first += partitionBlocks {
 		end := min(first+partitionBlocks, m.Blocks)
 		if first > 0 {
-			splits = append(splits, edges[first])
+			separators = append(separators, edges[first])
 		}
 		m.partitions = m.partitions.append(w.offset())
 		partition := append(w.pending, w.sections[8*first:8*end+4]...)
-		w.section(appendDirectory(partition, kv.Range{Start: edges[first], End: edges[end]}, edges[first+1:end]))
+		w.section(appendFences(partition, kv.Range{Start: edges[first], End: edges[end]}, edges[first+1:end]))
 	}
 	m.partitions = m.partitions.append(w.offset())
-	m.top = appendDirectory(nil, m.Bounds, splits)
+	m.top = appendFences(nil, m.Bounds, separators)
 }

@@ -22,8 +22,8 @@ import (
 var format = kv.Format{Magic: "WinnowWL", Version: 1}
 
 const (
-	// headerBytes is the size of a log's header: stamp, number, salt, checksum.
-	headerBytes = kv.StampBytes + 8 + 8 + kv.ChecksumBytes
+	// headerBytes is the size of a log's header: magic and version, number, salt, checksum.
+	headerBytes = kv.MagicBytes + 8 + 8 + kv.ChecksumBytes
 	// FrameBytes is the size of the frame in front of each record's payload.
 	FrameBytes = 16
 	// sealLength in a frame marks the end of a log.
@@ -31,19 +31,19 @@ const (
 )
 
 func appendHeader(dst []byte, number, salt uint64) []byte {
-	dst = binary.LittleEndian.AppendUint64(format.AppendStamp(dst), number)
-	return kv.Seal(binary.LittleEndian.AppendUint64(dst, salt), 0, 0)
+	dst = binary.LittleEndian.AppendUint64(format.AppendMagic(dst), number)
+	return kv.AppendChecksum(binary.LittleEndian.AppendUint64(dst, salt), 0, 0)
 }
 
 func decodeHeader(data []byte, name string) (number, salt uint64, err error) {
-	if err := format.CheckStamp(data, name, 0); err != nil {
+	if err := format.CheckMagic(data, name, 0); err != nil {
 		return 0, 0, err
 	}
-	header, ok := kv.Unseal(data[:min(len(data), headerBytes)], 0)
+	header, ok := kv.CutChecksum(data[:min(len(data), headerBytes)], 0)
 	if !ok || len(data) < headerBytes {
 		return 0, 0, kv.Corruptf(name, 0, "the log's header fails its checksum")
 	}
-	return binary.LittleEndian.Uint64(header[kv.StampBytes:]), binary.LittleEndian.Uint64(header[kv.StampBytes+8:]), nil
+	return binary.LittleEndian.Uint64(header[kv.MagicBytes:]), binary.LittleEndian.Uint64(header[kv.MagicBytes+8:]), nil
 }
 
 // A frame describes one record.
@@ -74,7 +74,7 @@ func (f frame) put(dst []byte, salt uint64, offset int64) {
 }
 
 // decodeRecord returns the record that data, from offset in a log, starts with.
-func decodeRecord(data []byte, salt uint64, offset int64) (f frame, payload []byte, ok bool) {
+func decodeRecord(data []byte, salt uint64, offset int64) (f frame, payload Record, ok bool) {
 	if len(data) < FrameBytes {
 		return f, nil, false
 	}

@@ -43,12 +43,12 @@ func FuzzReplay(f *testing.F) {
 		}
 		var replayed, salvaged []byte
 		table := memtable.New(0)
-		err := Replay(disk, chain, func(entry *kv.Entry) {
-			replayed = entry.Append(replayed)
-			table.Add(entry)
+		err := Replay(disk, chain, func(r Record) {
+			replayed = append(replayed, r...)
+			r.Each(table.Add)
 		})
 		for _, log := range [][]byte{first, second} {
-			Salvage(log, func(entry *kv.Entry) { salvaged = entry.Append(salvaged) })
+			Salvage(log, func(r Record) { salvaged = append(salvaged, r...) })
 		}
 		switch {
 		case errors.Is(err, kv.ErrCorrupt), errors.Is(err, kv.ErrVersion):
@@ -83,16 +83,16 @@ func withChecksums(log []byte, number uint64, leftBad uint8) []byte {
 // checkUsable holds what was replayed to what a flush relies on.
 func checkUsable(t *testing.T, table *memtable.Memtable) {
 	table.Publish()
-	version := table.Version()
-	for _, r := range version.Ranges() {
+	snapshot := table.Snapshot()
+	for _, r := range snapshot.RangeTombstones() {
 		if r.Empty() {
 			t.Fatalf("the empty range %q was kept", r)
 		}
 	}
 	var least []byte
-	cursor := version.Source(new(memtable.Cursor)).Cursor
+	cursor := snapshot.Source(new(memtable.Cursor)).Cursor
 	for entry := cursor.Seek(nil, kv.Forward); entry != nil; entry = cursor.Step() {
-		if bytes.Compare(entry.Key, least) < 0 || !version.Get(entry.Key, blocked.Hash(entry.Key), new(kv.Entry)) {
+		if bytes.Compare(entry.Key, least) < 0 || !snapshot.Get(entry.Key, blocked.Hash(entry.Key), new(kv.Entry)) {
 			t.Fatalf("%q is out of order, or cannot be found", entry.Key)
 		}
 		least = kv.Successor(entry.Key)

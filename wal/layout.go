@@ -49,51 +49,43 @@ func Layout(fsys vfs.FS, name string) (number uint64, _ iter.Seq[Part], _ error)
 	if err != nil {
 		return 0, nil, err
 	}
+	r := reader{name: name, salt: salt, offset: headerBytes, rest: data[headerBytes:]}
 	return number, func(yield func(Part) bool) {
 		// Replay judges, since it does not take a live writer's progress for damage.
-		damaged := Replay(fsys, []File{{name, number}}, func(*kv.Entry) {}) != nil
-		r := reader{name: name, salt: salt, offset: headerBytes, rest: data[headerBytes:]}
-		part := Part{Kind: HeaderPart, End: headerBytes, Checksum: binary.LittleEndian.Uint32(data[headerBytes-kv.ChecksumBytes:])}
-		for yield(part) && len(r.rest) > 0 {
-			part = r.nextPart(damaged)
+		damaged := Replay(fsys, []File{{name, number}}, func(Record) {}) != nil
+		if !yield(Part{Kind: HeaderPart, End: headerBytes, Checksum: binary.LittleEndian.Uint32(data[headerBytes-kv.ChecksumBytes:])}) {
+			return
 		}
+		at := r.offset
+		// reach yields what lies before end, if anything, as a part of the given kind.
+		reach := func(end int64, kind PartKind) bool {
+			part := Part{Kind: kind, Offset: at, End: end}
+			at = max(at, end)
+			return part.End <= part.Offset || yield(part)
+		}
+		for found := range r.walk {
+			kind := TornPart
+			if damaged && found.offset > at && (reader{salt: salt, offset: at, rest: data[at:]}).hasMarkAbove(at) {
+				kind = DamagedPart
+			}
+			if !reach(found.offset, kind) || !yield(found.part()) {
+				return
+			}
+			at = found.end
+		}
+		_ = reach(int64(len(bytes.TrimRight(data, "\x00"))), TornPart) && reach(int64(len(data)), ZerosPart)
 	}, nil
 }
 
-func (r *reader) nextPart(damaged bool) Part {
-	f, payload, ok := decodeRecord(r.rest, r.salt, r.offset)
-	if !ok {
-		return r.nextGap(damaged)
-	}
-	part := Part{Kind: RecordPart, Offset: r.offset, Checksum: f.checksum, Synced: int64(f.synced)}
+func (l located) part() Part {
+	part := Part{Kind: RecordPart, Offset: l.offset, End: l.end, Checksum: l.checksum, Synced: int64(l.synced)}
 	switch {
-	case f.length == sealLength:
+	case l.length == sealLength:
 		part.Kind = SealPart
-	case f.length == 0:
+	case l.length == 0:
 		part.Kind = MarkPart
-	case !decodeEntries(payload, func(e *kv.Entry) { part.Entries = append(part.Entries, *e) }):
+	case !l.payload.Each(func(e *kv.Entry) { part.Entries = append(part.Entries, *e) }):
 		part.Kind = DamagedPart
 	}
-	r.skip(FrameBytes + len(payload))
-	part.End = r.offset
-	return part
-}
-
-// nextGap skips to the next valid record, or to the zeros that end the log.
-func (r *reader) nextGap(damaged bool) Part {
-	part := Part{Kind: TornPart, Offset: r.offset}
-	if damaged && r.hasMarkAbove(r.offset) {
-		part.Kind = DamagedPart
-	}
-	written := len(bytes.TrimRight(r.rest, "\x00"))
-	if written == 0 {
-		part.Kind = ZerosPart
-		r.skip(len(r.rest))
-	}
-	for valid := false; written > 0 && !valid; written-- {
-		r.skip(1)
-		_, _, valid = decodeRecord(r.rest, r.salt, r.offset)
-	}
-	part.End = r.offset
 	return part
 }

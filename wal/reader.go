@@ -14,11 +14,31 @@ type File struct {
 	Number uint64
 }
 
-// Replay calls apply for each entry of a chain of logs, oldest first, up to the
-// torn tail if there is one. The entry is good only during the call.
+// A Record is the entries that one append wrote: one or more whole batches.
+type Record []byte
+
+// Each calls apply for each entry, which is good only during the call. It
+// reports whether all were well formed.
+func (r Record) Each(apply func(*kv.Entry)) bool {
+	var entry kv.Entry
+	for len(r) > 0 {
+		n := entry.Decode(r)
+		if n == 0 || entry.Kind < kv.Put || entry.Kind > kv.DeleteRange {
+			return false
+		}
+		apply(&entry)
+		r = r[n:]
+	}
+	return true
+}
+
+func (r Record) wellFormed() bool { return r.Each(func(*kv.Entry) {}) }
+
+// Replay calls apply for each record of a chain of logs, oldest first, up to
+// the torn tail if there is one.
 //
 // It is safe beside a live writer, whose progress it never takes for damage.
-func Replay(fsys vfs.FS, chain []File, apply func(*kv.Entry)) error {
+func Replay(fsys vfs.FS, chain []File, apply func(Record)) error {
 	for i, file := range chain {
 		log, err := open(fsys, file)
 		if err != nil {
@@ -53,6 +73,8 @@ type reader struct {
 	salt   uint64
 	offset int64
 	rest   []byte // the log from offset on
+	// lenient trusts a payload's checksum alone, where a record must start.
+	lenient bool
 }
 
 func open(fsys vfs.FS, file File) (*reader, error) {
@@ -69,37 +91,26 @@ func open(fsys vfs.FS, file File) (*reader, error) {
 	if number != file.Number {
 		return nil, kv.Corruptf(file.Name, 0, "the file holds log %d", number)
 	}
-	return &reader{file.Name, salt, headerBytes, data[headerBytes:]}, nil
+	return &reader{name: file.Name, salt: salt, offset: headerBytes, rest: data[headerBytes:]}, nil
 }
 
 func (r *reader) skip(n int) { r.offset, r.rest = r.offset+int64(n), r.rest[n:] }
 
 // replay applies records up to the seal, or up to one that is not valid.
-func (r *reader) replay(apply func(*kv.Entry)) (sealed bool, err error) {
+func (r *reader) replay(apply func(Record)) (sealed bool, err error) {
 	for {
 		frame, payload, ok := decodeRecord(r.rest, r.salt, r.offset)
 		if !ok || frame.length == sealLength {
 			return ok, nil
 		}
-		if !decodeEntries(payload, apply) {
+		if !payload.wellFormed() {
 			return false, kv.Corruptf(r.name, r.offset, "a record holds a malformed entry")
+		}
+		if len(payload) > 0 {
+			apply(payload)
 		}
 		r.skip(FrameBytes + len(payload))
 	}
-}
-
-// decodeEntries calls apply for each entry of a payload, until one is malformed.
-func decodeEntries(payload []byte, apply func(*kv.Entry)) bool {
-	var entry kv.Entry
-	for len(payload) > 0 {
-		n := entry.Decode(payload)
-		if n == 0 || entry.Kind < kv.Put || entry.Kind > kv.DeleteRange {
-			return false
-		}
-		apply(&entry)
-		payload = payload[n:]
-	}
-	return true
 }
 
 // syncedBeyond reports whether any record, further on or in a later log, shows
@@ -116,19 +127,39 @@ func (r *reader) syncedBeyond(fsys vfs.FS, later []File) (bool, error) {
 	return false, nil
 }
 
-// hasMarkAbove looks for records at every offset, as a damaged one's length
-// cannot be trusted.
 func (r reader) hasMarkAbove(offset int64) bool {
-	for len(r.rest) >= FrameBytes {
-		frame, payload, ok := decodeRecord(r.rest, r.salt, r.offset)
-		switch {
-		case !ok:
-			r.skip(1)
-		case int64(frame.synced) > offset:
+	for found := range r.walk {
+		if int64(found.synced) > offset {
 			return true
-		default:
-			r.skip(FrameBytes + len(payload))
 		}
 	}
 	return false
+}
+
+// A located record is one that a walk found.
+type located struct {
+	frame
+	payload     Record
+	offset, end int64
+}
+
+// walk yields every valid record from the reader's place on. After a bad one it
+// tries every offset, since that one's length cannot be trusted.
+func (r reader) walk(yield func(located) bool) {
+	for mustStart := true; len(r.rest) >= FrameBytes; {
+		f, payload, ok := decodeRecord(r.rest, r.salt, r.offset)
+		if !ok && r.lenient && mustStart {
+			payload, ok = payloadAlone(r.rest)
+		}
+		mustStart = ok
+		if !ok {
+			r.skip(1)
+			continue
+		}
+		start := r.offset
+		r.skip(FrameBytes + len(payload))
+		if !yield(located{f, payload, start, r.offset}) {
+			return
+		}
+	}
 }

@@ -6,27 +6,18 @@ import (
 	"github.com/winnow/winnow/kv"
 )
 
-// Salvage calls apply for the entries of every whole record in the bytes of a
-// damaged log. Unlike Replay it goes on past a bad record, so what it gives need
-// not be a prefix of the writes.
-func Salvage(data []byte, apply func(*kv.Entry)) {
+// Salvage calls apply for every whole record in the bytes of a damaged log.
+// Unlike Replay it goes on past a bad record, so what it gives need not be a
+// prefix of the writes.
+func Salvage(data []byte, apply func(Record)) {
 	if len(data) < headerBytes {
 		return
 	}
-	r := reader{salt: binary.LittleEndian.Uint64(data[kv.StampBytes+8:]), offset: headerBytes, rest: data[headerBytes:]}
-	for atRecord := true; len(r.rest) >= FrameBytes; {
-		_, payload, ok := decodeRecord(r.rest, r.salt, r.offset)
-		if !ok && atRecord {
-			payload, ok = payloadAlone(r.rest)
+	r := reader{salt: binary.LittleEndian.Uint64(data[kv.MagicBytes+8:]), offset: headerBytes, rest: data[headerBytes:], lenient: true}
+	for found := range r.walk {
+		if found.payload.wellFormed() { // a batch is whole or absent
+			apply(found.payload)
 		}
-		if atRecord = ok; !ok {
-			r.skip(1)
-			continue
-		}
-		if decodeEntries(payload, func(*kv.Entry) {}) { // a batch is whole or absent
-			decodeEntries(payload, apply)
-		}
-		r.skip(FrameBytes + len(payload))
 	}
 }
 

@@ -93,8 +93,8 @@ func (c *Catalog) Checkpoint(ctx context.Context, m *tree.Moment, to manifest.Di
 }
 
 // Flush writes a version of a memtable to tables.
-func Flush(ctx context.Context, version memtable.Version, out *compaction.Output) error {
-	return out.Write(ctx, version.Source(new(memtable.Cursor)).Cursor, version.Ranges())
+func Flush(ctx context.Context, version memtable.Snapshot, out *compaction.Output) error {
+	return out.Write(ctx, version.Source(new(memtable.Cursor)).Cursor, version.RangeTombstones())
 }
 
 // share gives a table a second name, or copies it where links cannot be made.

@@ -150,7 +150,7 @@ func (c *Catalog) load(shape *tree.Shape) error {
 	live := memtable.New(0)
 	shape.Memtables = []*memtable.Memtable{live}
 	defer live.Publish()
-	return wal.Replay(c.Dir.FS, Chain(c.Dir, m), live.Add)
+	return wal.Replay(c.Dir.FS, Chain(c.Dir, m), func(r wal.Record) { r.Each(live.Add) })
 }
 
 // OpenTable opens a table, and checks that it is the one that the manifest means.

@@ -24,7 +24,7 @@ func Verify(ctx context.Context, dir manifest.Dir) error {
 	} else if err != nil {
 		return err
 	}
-	found := []error{wal.Replay(dir.FS, Chain(dir, m), func(*kv.Entry) {})}
+	found := []error{wal.Replay(dir.FS, Chain(dir, m), func(wal.Record) {})}
 	for _, run := range m.Runs {
 		for _, listed := range run {
 			table, err := OpenTable(dir, listed)

@@ -87,7 +87,7 @@ func (p *Pipeline) prefetch(entries []byte) {
 
 // findPresent sets w.stored to whether each key is there already, counting
 // the unpublished writes ahead of it, and returns the time at which it looked.
-func (p *Pipeline) findPresent(w *write, draft memtable.Version) (kv.Time, error) {
+func (p *Pipeline) findPresent(w *write, draft memtable.Snapshot) (kv.Time, error) {
 	m, err := p.catalog.Tree.PinUntimed()
 	if err != nil {
 		return 0, err

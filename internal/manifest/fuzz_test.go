@@ -18,8 +18,8 @@ func FuzzDecode(f *testing.F) {
 	}}).Encode())
 	f.Fuzz(func(t *testing.T, data []byte) {
 		checkDecode(t, data)
-		if end := len(data) - kv.ChecksumBytes; end >= kv.StampBytes {
-			checkDecode(t, kv.Seal(append(format.AppendStamp(nil), data[kv.StampBytes:end]...), 0, 0))
+		if end := len(data) - kv.ChecksumBytes; end >= kv.MagicBytes {
+			checkDecode(t, kv.AppendChecksum(append(format.AppendMagic(nil), data[kv.MagicBytes:end]...), 0, 0))
 		}
 	})
 }

@@ -38,7 +38,7 @@ type Table struct {
 
 // Encode returns the manifest's stored form.
 func (m *Manifest) Encode() []byte {
-	data := kv.AppendNumbers(format.AppendStamp(nil), int64(m.NextNumber), m.FlushedBytes, m.MergedBytes, int64(len(m.Logs)))
+	data := kv.AppendNumbers(format.AppendMagic(nil), int64(m.NextNumber), m.FlushedBytes, m.MergedBytes, int64(len(m.Logs)))
 	data = kv.AppendNumbers(kv.AppendNumbers(data, m.Logs...), len(m.Runs))
 	for _, run := range m.Runs {
 		data = kv.AppendNumbers(data, len(run))
@@ -46,21 +46,21 @@ func (m *Manifest) Encode() []byte {
 			data = kv.AppendRange(kv.AppendNumbers(data, int64(table.Number), table.Size), table.Bounds)
 		}
 	}
-	return kv.Seal(data, 0, 0)
+	return kv.AppendChecksum(data, 0, 0)
 }
 
 // Decode reads the stored form, which came from the named file.
 func Decode(data []byte, name string) (*Manifest, error) {
-	if err := format.CheckStamp(data, name, 0); err != nil {
+	if err := format.CheckMagic(data, name, 0); err != nil {
 		return nil, err
 	}
-	data, ok := kv.Unseal(data, 0)
-	if !ok || len(data) < kv.StampBytes {
-		return nil, kv.Corruptf(name, kv.StampBytes, "the manifest fails its checksum")
+	data, ok := kv.CutChecksum(data, 0)
+	if !ok || len(data) < kv.MagicBytes {
+		return nil, kv.Corruptf(name, kv.MagicBytes, "the manifest fails its checksum")
 	}
 	m := new(Manifest)
-	if !m.decode(&kv.Fields{Data: data[kv.StampBytes:]}) {
-		return nil, kv.Corruptf(name, kv.StampBytes, "the manifest is malformed")
+	if !m.decode(&kv.Fields{Data: data[kv.MagicBytes:]}) {
+		return nil, kv.Corruptf(name, kv.MagicBytes, "the manifest is malformed")
 	}
 	return m, nil
 }

@@ -155,9 +155,9 @@ func TestAnUnknownVersionIsRefusedAndLeftAlone(t *testing.T) {
 		data := readFile(t, s.disk, name)
 		stamp := data
 		if isTable(name) {
-			stamp = data[len(data)-kv.StampBytes:]
+			stamp = data[len(data)-kv.MagicBytes:]
 		}
-		kv.Format{Magic: string(stamp[:8]), Version: 1000}.AppendStamp(stamp[:0])
+		kv.Format{Magic: string(stamp[:8]), Version: 1000}.AppendMagic(stamp[:0])
 		disk := withFile(t, s.disk, name, data)
 		for _, err := range []error{refusal(t, disk), errorOf(winnow.Repair(storeDir, repairedDir, new(tiny(disk))))} {
 			if !errors.Is(err, kv.ErrVersion) || errors.Is(err, winnow.ErrCorrupt) {

@@ -64,14 +64,14 @@ func Run(from, to manifest.Dir, out *compaction.Output) (*Result, error) {
 }
 
 func (w *wreck) merge() *kv.Merge {
-	merge := &kv.Merge{Sources: []kv.Source{w.logged.Version().Source(new(memtable.Cursor))}}
+	merge := &kv.Merge{Sources: []kv.Source{w.logged.Snapshot().Source(new(memtable.Cursor))}}
 	for _, t := range w.tables {
 		if t.Salvage == nil {
 			continue
 		}
 		source := kv.Source{Cursor: t.Salvage}
-		if len(t.Deleted) > 0 {
-			source.Deleted = &t.Deleted
+		if len(t.RangeTombstones) > 0 {
+			source.RangeTombstones = &t.RangeTombstones
 		}
 		merge.Sources = append(merge.Sources, source)
 	}

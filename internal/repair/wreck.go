@@ -98,7 +98,7 @@ func (w *wreck) listFiles() (*manifest.Manifest, error) {
 func (w *wreck) readLogs(chain []wal.File) error {
 	w.logged = memtable.New(0)
 	if !w.anyKeySuspect { // else the logs may not be a chain
-		err := wal.Replay(w.dir.FS, chain, w.logged.Add)
+		err := wal.Replay(w.dir.FS, chain, func(r wal.Record) { r.Each(w.logged.Add) })
 		if w.logged.Publish(); !isDamage(err) {
 			return err
 		}
@@ -110,7 +110,7 @@ func (w *wreck) readLogs(chain []wal.File) error {
 		if err != nil && !isDamage(err) {
 			return err
 		}
-		wal.Salvage(data, w.logged.Add)
+		wal.Salvage(data, func(r wal.Record) { r.Each(w.logged.Add) })
 	}
 	w.logged.Publish()
 	return nil

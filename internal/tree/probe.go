@@ -32,7 +32,7 @@ func (v *View) probe(filters []*blocked.Slot, hash uint64) uint64 {
 
 // settle searches a view that is not pinned, and whose time is not yet read.
 func (t *Tree) settle(view *View, dst, key []byte, s search) (_ []byte, found bool, err error) {
-	m := Moment{View: view, Live: view.Memtables[0].Version(), tree: t}
+	m := Moment{View: view, Live: view.Memtables[0].Snapshot(), tree: t}
 	dst, found, err = s.run(&m, dst, key)
 	// A merge may have closed the table. Or the key has expired, but by a clock
 	// that was read too late to rule out a renewal. A pinned moment has neither doubt.

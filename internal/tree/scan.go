@@ -136,7 +136,7 @@ func (s *Scanner) skipDead(entry *kv.Entry) *kv.Entry {
 	for look := gapLookSteps; entry != nil && !entry.Live(now) && !s.beyond(entry.Key); steps++ {
 		if steps == look {
 			look *= 2
-			if gap, ok := live.Gap(entry.Key, now); ok {
+			if gap, ok := live.DeadRange(entry.Key, now); ok {
 				entry = s.jump(gap)
 				continue
 			}
@@ -145,7 +145,7 @@ func (s *Scanner) skipDead(entry *kv.Entry) *kv.Entry {
 	}
 	if steps >= gapReportSteps && s.merge.Err() == nil {
 		// Runs outside the bounds were not consulted, so nothing is known there.
-		live.AddGap(s.deadUpTo(entry).Intersect(s.bounds).Clone(), now)
+		live.AddDeadRange(s.deadUpTo(entry).Intersect(s.bounds).Clone(), now)
 	}
 	return entry
 }

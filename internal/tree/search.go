@@ -58,8 +58,8 @@ func (s *search) decide(m *Moment, key []byte) (outcome Outcome, err error) {
 				return outcome, err
 			}
 		}
-		if !outcome.decides() && len(run.Deleted) > 0 {
-			if _, covered := run.Deleted.Cover(key); covered {
+		if !outcome.decides() && len(run.RangeTombstones) > 0 {
+			if _, covered := run.RangeTombstones.Cover(key); covered {
 				outcome = RangeDeleted
 			}
 		}
@@ -103,7 +103,7 @@ func (s *search) askTable(m *Moment, table *sstable.Table, key []byte) (Outcome,
 		counters.rejects.Add(1)
 		return Rejected, nil
 	}
-	hot, recurs := table.Recur(s.hash)
+	hot, recurs := table.Admit(s.hash)
 	if recurs && s.trace == nil && hot.Get(key, s.scratch, &s.entry) { // a trace always shows the block
 		return s.judge(m), nil
 	}

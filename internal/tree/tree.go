@@ -163,7 +163,7 @@ func (t *Tree) Close() (current []*sstable.Table) {
 // been filled, and the time.
 type Moment struct {
 	*View
-	Live memtable.Version
+	Live memtable.Snapshot
 	Now  kv.Time
 	tree *Tree
 }
@@ -183,7 +183,7 @@ func (t *Tree) pin(now func() kv.Time) (Moment, error) {
 		// The time comes after the view, whose merges dropped only what had expired
 		// by then, and before the version, so that a renewed key never looks expired.
 		m := Moment{View: view, Now: now(), tree: t}
-		if m.Live = view.Memtables[0].Version(); t.current.Load() == view && view.pin() {
+		if m.Live = view.Memtables[0].Snapshot(); t.current.Load() == view && view.pin() {
 			return m, nil
 		}
 	}
@@ -204,9 +204,9 @@ func (m *Moment) Release() { m.tree.unpin(m.View) }
 func (m *Moment) Closed() bool { return m.tree.current.Load() == nil }
 
 // Version returns what the moment shows of memtable i.
-func (m *Moment) Version(i int) memtable.Version {
+func (m *Moment) Version(i int) memtable.Snapshot {
 	if i == 0 {
 		return m.Live
 	}
-	return m.Memtables[i].Version()
+	return m.Memtables[i].Snapshot()
 }

@@ -124,7 +124,7 @@ func (s *survey) hiderOf(m *tree.Moment, i int, sample *kv.Entry) (int, error) {
 		if hides {
 			hides, err = run.Find(key).Get(key, false, &s.scratch, &entry)
 		}
-		if _, covered := run.Deleted.Cover(key); hides || covered || err != nil {
+		if _, covered := run.RangeTombstones.Cover(key); hides || covered || err != nil {
 			return newer, err
 		}
 	}

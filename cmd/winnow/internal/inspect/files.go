@@ -63,7 +63,7 @@ func (p *printer) section(t *sstable.Table, s sstable.Section) (note string, det
 			"bounds " + bounds(t.Bounds),
 			fmt.Sprintf("entries %d, tombstones %d, expiring %d", t.Entries, t.Tombstones, t.Expiring),
 			fmt.Sprintf("filter: %.1f bits a key, %.3f%% false positives", float64(8*t.FilterBytes())/float64(max(t.Entries, 1)), 100*t.PredictedRate()),
-		}, p.details(len(t.Deleted), func(i int) string { return "deleted range " + bounds(t.Deleted[i]) })...)
+		}, p.details(len(t.RangeTombstones), func(i int) string { return "deleted range " + bounds(t.RangeTombstones[i]) })...)
 	case sstable.Footer:
 		return fmt.Sprintf("table %d, and where its properties are", t.Number), nil
 	}
@@ -116,7 +116,7 @@ func (p *printer) manifest() error {
 	p.size = int64(len(data))
 	p.begin("manifest")
 	sumEndingAt := func(end int64) string { return checksum(binary.LittleEndian.Uint32(data[end-kv.ChecksumBytes:])) }
-	p.print(part{Bytes: kv.StampBytes, Checksum: sumEndingAt(kv.StampBytes), Kind: "stamp",
+	p.print(part{Bytes: kv.MagicBytes, Checksum: sumEndingAt(kv.MagicBytes), Kind: "stamp",
 		Note: fmt.Sprintf("%s, version %d", data[:8], binary.LittleEndian.Uint32(data[8:]))})
 
 	var dir manifest.Dir
@@ -129,7 +129,7 @@ func (p *printer) manifest() error {
 			return fmt.Sprintf("level %d: %s, %d bytes, %s", level, filepath.Base(dir.Table(run[i].Number)), run[i].Size, bounds(run[i].Bounds))
 		})...)
 	}
-	p.print(part{Offset: kv.StampBytes, Bytes: p.size - kv.StampBytes, Checksum: sumEndingAt(p.size), Kind: "files", Details: details})
+	p.print(part{Offset: kv.MagicBytes, Bytes: p.size - kv.MagicBytes, Checksum: sumEndingAt(p.size), Kind: "files", Details: details})
 	return nil
 }
 

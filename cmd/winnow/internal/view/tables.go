@@ -79,7 +79,7 @@ func (s *survey) readTables(files manifest.Dir, m *manifest.Manifest) error {
 			}
 			t := &table{
 				Name: filepath.Base(file.Name), First: s.label(file.Bounds.Start), End: s.label(file.Bounds.End),
-				Bytes: file.Size, Entries: file.Entries, Tombstones: file.Tombstones, Ranges: len(file.Deleted),
+				Bytes: file.Size, Entries: file.Entries, Tombstones: file.Tombstones, Ranges: len(file.RangeTombstones),
 				Predicted: file.PredictedRate(), BlockCount: file.Blocks, LineCount: file.FilterBlocks, file: file,
 			}
 			s.tables[t.Name], s.Levels[i].Tables = t, append(s.Levels[i].Tables, t)
