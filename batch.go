@@ -6,6 +6,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/winnow/winnow/internal/engine"
 	"github.com/winnow/winnow/kv"
 )
 
@@ -75,9 +76,9 @@ func tooLarge(what string, size, limit int) error {
 // Its methods copy their arguments, and [DB.Apply] reports what is too large or
 // invalid. It belongs to one goroutine at a time.
 type Batch struct {
-	entries     []byte
-	count, size int
-	err         error // the first; after it, operations are counted but not kept
+	entries engine.Entries
+	count   int
+	err     error // the first; after it, operations are counted but not kept
 }
 
 // Put adds a write of key.
@@ -91,15 +92,15 @@ func (b *Batch) DeleteRange(r Range) { b.add(deleteRangeEntry(r)) }
 
 func (b *Batch) add(entry kv.Entry, err error) {
 	b.count++
-	b.size += min(len(entry.Key)+len(entry.Value)+kv.MaxEntryOverhead, math.MaxInt-b.size)
-	if err == nil && b.err == nil && b.size > MaxBatchBytes {
-		err = tooLarge("batch", b.size, MaxBatchBytes)
+	b.entries.Size += min(len(entry.Key)+len(entry.Value)+kv.MaxEntryOverhead, math.MaxInt-b.entries.Size)
+	if err == nil && b.err == nil && b.entries.Size > MaxBatchBytes {
+		err = tooLarge("batch", b.entries.Size, MaxBatchBytes)
 	}
 	if err != nil && b.err == nil {
 		b.err = fmt.Errorf("operation %d: %w", b.count, err)
 	}
 	if b.err == nil {
-		b.entries = entry.Append(b.entries)
+		b.entries.Append(&entry)
 	}
 }
 
@@ -107,7 +108,7 @@ func (b *Batch) add(entry kv.Entry, err error) {
 func (b *Batch) Len() int { return b.count }
 
 // Size returns the bytes of keys and values, plus 16 for each operation.
-func (b *Batch) Size() int { return b.size }
+func (b *Batch) Size() int { return b.entries.Size }
 
 // Reset empties the batch, and keeps its memory.
-func (b *Batch) Reset() { *b = Batch{entries: b.entries[:0]} }
+func (b *Batch) Reset() { *b = Batch{entries: engine.Entries{Data: b.entries.Data[:0]}} }

@@ -2,8 +2,8 @@
 // is not here" quickly: a miss hashes the key once and tests one cache line of
 // each sorted run's Bloom filter, with no lock, system call or allocation.
 //
-// It is a log-structured merge tree. Writes go to a log and a B-tree memtable,
-// which is flushed to immutable tables that are merged in the background.
+// It is a log-structured merge tree. Writes go to a write-ahead log and a B-tree memtable,
+// which is flushed to immutable SSTables that are compacted in the background.
 //
 // # Keys and values
 //
@@ -21,6 +21,6 @@
 //
 // # Reading the source
 //
-// A miss starts and ends in internal/tree/probe.go, and a write goes through
-// internal/commit/apply.go. docs/design.md maps the rest.
+// A miss starts and ends in internal/read/get.go, and a write goes through
+// internal/engine/commit.go. docs/design.md maps the rest.
 package winnow

@@ -3,6 +3,7 @@ package winnow
 import (
 	"errors"
 
+	"github.com/winnow/winnow/internal/engine"
 	"github.com/winnow/winnow/kv"
 	"github.com/winnow/winnow/vfs"
 )
@@ -14,7 +15,8 @@ const (
 	MaxBatchBytes = kv.MaxBatchBytes // 1 GiB, as Batch.Size counts
 )
 
-// ErrNotFound is returned as itself. Test the others with errors.Is.
+// ErrNotFound is returned as itself. Test the others with errors.Is. A write
+// that finds no room gets an error that wraps syscall.ENOSPC.
 var (
 	ErrNotFound = errors.New("winnow: key not found")
 	ErrClosed   = kv.ErrClosed
@@ -22,8 +24,62 @@ var (
 	ErrLocked   = vfs.ErrLocked // another writer has the store open
 	ErrTooLarge = errors.New("winnow: too large")
 	ErrCorrupt  = kv.ErrCorrupt // matches every *CorruptError
+	// ErrMustReopen says that a write to the disk failed, so that what is there is
+	// unknown. The store goes on reading, and refuses writes until it is reopened.
+	ErrMustReopen = kv.ErrMustReopen
+	// ErrVersion says that a later release wrote the store.
+	ErrVersion = kv.ErrVersion
+	// ErrClockBehind refuses a write whose expiry is still to come by the clock,
+	// but has passed by the store's trusted time. See [Options.ClockGrace].
+	ErrClockBehind = engine.ErrClockBehind
 )
 
-// A CorruptError says where stored data is damaged: in File, at Offset, with
-// Err as the cause.
-type CorruptError = kv.CorruptError
+// A CorruptError says where stored data is damaged.
+type CorruptError struct {
+	File   string
+	Offset int64 // of the checksummed part that holds the damage
+	Err    error // the cause
+}
+
+func (e *CorruptError) Error() string { return (*kv.CorruptError)(e).Error() }
+
+// Is makes the error match ErrCorrupt.
+func (e *CorruptError) Is(target error) bool { return target == ErrCorrupt }
+
+func (e *CorruptError) Unwrap() error { return e.Err }
+
+// public returns an error from the engine with its damage as *CorruptError.
+func public(err error) error {
+	if err == nil {
+		return nil
+	}
+	return convertDamage(err)
+}
+
+func convertDamage(err error) error {
+	if !errors.Is(err, ErrCorrupt) {
+		return err
+	}
+	var causes []error
+	switch err := err.(type) { //nolint:errorlint // this walks the tree itself
+	case *kv.CorruptError:
+		return (*CorruptError)(err)
+	case interface{ Unwrap() error }:
+		causes = []error{err.Unwrap()}
+	case interface{ Unwrap() []error }:
+		causes = err.Unwrap()
+	}
+	converted := &wrapped{text: err.Error()}
+	for _, cause := range causes {
+		converted.causes = append(converted.causes, convertDamage(cause))
+	}
+	return converted
+}
+
+type wrapped struct {
+	text   string
+	causes []error
+}
+
+func (w *wrapped) Error() string   { return w.text }
+func (w *wrapped) Unwrap() []error { return w.causes }

@@ -3,9 +3,10 @@ package winnow
 import (
 	"bytes"
 	"iter"
+	"slices"
 	"time"
 
-	"github.com/winnow/winnow/internal/tree"
+	"github.com/winnow/winnow/internal/read"
 	"github.com/winnow/winnow/kv"
 )
 
@@ -24,13 +25,39 @@ func Prefix(p []byte) Range { return Range{bytes.Clone(p), kv.PrefixEnd(p)} }
 // It starts unpositioned, where Next is First and Prev is Last. Once a move has
 // failed, Next and Prev return false until First, Last or a seek.
 type Iterator struct {
-	scanner *tree.Scanner // nil once closed
+	scanner *read.Scanner // nil once closed
 	entry   *kv.Entry     // nil when unpositioned
 	dir     kv.Direction  // 0 before the first move
 	err     error         // once closed
+	lent    [][]byte      // under the race detector, what Key and Value have returned
 }
 
-func newIterator(m *tree.Moment, err error, r Range) *Iterator {
+// lend returns data for the caller to use until the next move. Under the race
+// detector that is a copy which the move then overwrites, so that a caller who
+// keeps it too long finds out in a test.
+func (it *Iterator) lend(data []byte) []byte {
+	if raceEnabled {
+		data = slices.Clip(bytes.Clone(data))
+		it.lent = append(it.lent, data)
+	}
+	return data
+}
+
+// moved takes the entry that a move came to, and reports whether there is one.
+func (it *Iterator) moved(entry *kv.Entry) bool {
+	if raceEnabled {
+		for _, data := range it.lent {
+			for i := range data {
+				data[i] = 0xdb
+			}
+		}
+		it.lent = nil
+	}
+	it.entry = entry
+	return entry != nil
+}
+
+func newIterator(m *read.Snapshot, err error, r Range) *Iterator {
 	if err != nil {
 		return &Iterator{err: err}
 	}
@@ -49,19 +76,21 @@ func (it *Iterator) SeekGE(key []byte) bool { return it.seek(key, kv.Forward) }
 // SeekLT moves to the last key before key.
 func (it *Iterator) SeekLT(key []byte) bool {
 	if len(key) == 0 && it.scanner != nil { // nothing is before the empty key
-		it.entry, it.dir = nil, kv.Backward
-		return false
+		it.dir = kv.Backward
+		return it.moved(nil)
 	}
 	return it.seek(key, kv.Backward)
 }
 
 func (it *Iterator) seek(key []byte, dir kv.Direction) bool {
-	if it.dir = dir; it.scanner != nil {
-		it.entry = it.scanner.Seek(key, dir)
-	} else if it.err == nil {
+	it.dir = dir
+	if it.scanner != nil {
+		return it.moved(it.scanner.Seek(key, dir))
+	}
+	if it.err == nil {
 		it.err = ErrClosed
 	}
-	return it.entry != nil
+	return false
 }
 
 // Next moves to the next key.
@@ -72,8 +101,7 @@ func (it *Iterator) Next() bool {
 	case it.dir == kv.Backward:
 		return it.SeekGE(kv.Successor(it.entry.Key))
 	}
-	it.entry = it.scanner.Step()
-	return it.entry != nil
+	return it.moved(it.scanner.Step())
 }
 
 // Prev moves to the previous key.
@@ -84,8 +112,7 @@ func (it *Iterator) Prev() bool {
 	case it.dir == kv.Forward:
 		return it.SeekLT(it.entry.Key)
 	}
-	it.entry = it.scanner.Step()
-	return it.entry != nil
+	return it.moved(it.scanner.Step())
 }
 
 // Key returns the current key, or nil when unpositioned. It is read-only, and
@@ -94,7 +121,7 @@ func (it *Iterator) Key() []byte {
 	if it.entry == nil {
 		return nil
 	}
-	return it.entry.Key
+	return it.lend(it.entry.Key)
 }
 
 // Value returns the current value, on the same terms as Key. Values are
@@ -104,7 +131,7 @@ func (it *Iterator) Value() []byte {
 		return nil
 	}
 	value, _ := it.scanner.Value() // an error ends the iteration, and Err has it
-	return value
+	return it.lend(value)
 }
 
 // ExpiresAt returns when the current key expires: the zero time if never.
@@ -124,7 +151,7 @@ func (it *Iterator) Backward() iter.Seq2[[]byte, []byte] { return it.walk(kv.Bac
 func (it *Iterator) walk(dir kv.Direction) iter.Seq2[[]byte, []byte] {
 	return func(yield func(key, value []byte) bool) {
 		for ok := it.seek(nil, dir); ok; ok = dir == kv.Forward && it.Next() || dir == kv.Backward && it.Prev() {
-			if value, err := it.scanner.Value(); err != nil || !yield(it.entry.Key, value) {
+			if value, err := it.scanner.Value(); err != nil || !yield(it.lend(it.entry.Key), it.lend(value)) {
 				return
 			}
 		}
@@ -134,7 +161,7 @@ func (it *Iterator) walk(dir kv.Direction) iter.Seq2[[]byte, []byte] {
 // Err returns the error that ended the iteration, if any.
 func (it *Iterator) Err() error {
 	if it.scanner != nil {
-		return it.scanner.Err()
+		return public(it.scanner.Err())
 	}
 	return it.err
 }
@@ -142,9 +169,10 @@ func (it *Iterator) Err() error {
 // Close releases the iterator, and returns Err's error.
 func (it *Iterator) Close() error {
 	if it.scanner != nil {
-		it.err = it.scanner.Err()
+		it.err = it.Err()
 		it.scanner.Close()
-		it.scanner, it.entry, it.dir = nil, nil, 0
+		it.scanner, it.dir = nil, 0
+		it.moved(nil)
 	}
 	return it.err
 }

@@ -2,23 +2,30 @@ package winnow
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"log/slog"
-	"path/filepath"
 	"time"
 
 	"github.com/winnow/winnow/compaction"
-	"github.com/winnow/winnow/internal/manifest"
+	"github.com/winnow/winnow/internal/engine"
+	"github.com/winnow/winnow/internal/version"
 	"github.com/winnow/winnow/vfs"
 )
 
 // Options configure a store. The zero value of each field is its default, and
 // any of them may differ from one Open to the next.
 type Options struct {
-	// ReadOnly opens the store as it is now, changing no file. It works
-	// beside a live writer, which puts off deleting files until Close.
+	// ReadOnly opens the store as it is now, changing no file. It works beside
+	// a live writer, which keeps the tables that it can see until it is closed.
 	ReadOnly bool
+
+	// MustExist makes Open fail with fs.ErrNotExist rather than make a store.
+	MustExist bool
+
+	// MaxDiskBytes makes the store behave as on a volume of this size, if its
+	// real volume has that much room. Writes succeed while live data takes up to
+	// three quarters of the volume, and past that fail with syscall.ENOSPC.
+	MaxDiskBytes int64
 
 	// NoSync lets a write return before it is on the disk. It still survives
 	// a killed process, but survives power loss only once Sync, Flush or
@@ -26,11 +33,13 @@ type Options struct {
 	NoSync bool
 
 	// MemtableBytes is how much is gathered in memory before it is written
-	// to a table: from 64 KiB to 1 GiB. The default is 64 MiB.
+	// to a table: from 64 KiB to 1 GiB. The default is 64 MiB. On a volume
+	// of under 64 times that, memtables are smaller.
 	MemtableBytes int64
 
 	// TableBytes is the size at which a table is ended and the next begun:
-	// from 1 KiB to 1 GiB. The default is four memtables.
+	// from 1 KiB to 1 GiB. By default that grows with the store, from one memtable
+	// to four. On a volume of under 256 times that, tables are smaller.
 	TableBytes int64
 
 	// FilterBitsPerKey is the size of the tables' filters, averaged over the
@@ -52,8 +61,14 @@ type Options struct {
 	// The default is time.Now.
 	Now func() time.Time
 
-	// Logger hears of flushes, merges and background errors. The default is
-	// silent.
+	// ClockGrace is how long the clock must hold to a jump of over a minute before
+	// the store believes it. Until then keys are judged by the later of the clock
+	// and the store's trusted time, and data is dropped only by the earlier. The
+	// default is an hour, or three seconds if Now is set.
+	ClockGrace time.Duration
+
+	// Logger hears of flushes, compactions, jumps of the clock and background
+	// errors. Its handler may call the store. The default is silent.
 	Logger *slog.Logger
 
 	// FS holds the files. The default is vfs.OS.
@@ -61,56 +76,66 @@ type Options struct {
 }
 
 // FilterPolicy says how filter bits are shared among the levels.
-type FilterPolicy = compaction.FilterPolicy
+type FilterPolicy uint8
 
 const (
-	// OptimalBits gives small levels more bits a key and large ones fewer,
+	// OptimalBits gives small levels more bits per key and large ones fewer,
 	// which wastes the fewest reads. It is the default.
-	OptimalBits = compaction.OptimalBits
+	OptimalBits = FilterPolicy(compaction.OptimalBits)
 	// EqualBits gives every table FilterBitsPerKey, for comparison.
-	EqualBits = compaction.EqualBits
+	EqualBits = FilterPolicy(compaction.EqualBits)
 	// NoFilters writes tables without filters, for comparison.
-	NoFilters = compaction.NoFilters
+	NoFilters = FilterPolicy(compaction.NoFilters)
 )
 
-// resolved returns a copy of o with the defaults filled in.
-func (o *Options) resolved() (Options, error) {
+// resolved checks the options, and returns them for the engine with the defaults filled in.
+func (o *Options) resolved() (vfs.FS, engine.Options, error) {
 	var r Options
 	if o != nil {
 		r = *o
 	}
 	r.MemtableBytes = cmp.Or(r.MemtableBytes, 64<<20)
-	r.TableBytes = cmp.Or(r.TableBytes, min(4*r.MemtableBytes, 1<<30))
 	r.FilterBitsPerKey = cmp.Or(r.FilterBitsPerKey, 12)
 	r.Logger = cmp.Or(r.Logger, slog.New(slog.DiscardHandler))
 	if r.Now == nil {
-		r.Now = time.Now
+		r.Now, r.ClockGrace = time.Now, cmp.Or(r.ClockGrace, time.Hour)
 	}
+	r.ClockGrace = cmp.Or(r.ClockGrace, 3*time.Second)
 	if r.FS == nil {
 		r.FS = vfs.OS
 	}
-	switch {
-	case r.MemtableBytes < 64<<10 || r.MemtableBytes > 1<<30:
-		return r, fmt.Errorf("MemtableBytes is %d; it must be from 64 KiB to 1 GiB", r.MemtableBytes)
-	case r.TableBytes < 1<<10 || r.TableBytes > 1<<30:
-		return r, fmt.Errorf("TableBytes is %d; it must be from 1 KiB to 1 GiB", r.TableBytes)
-	case !(r.FilterBitsPerKey >= 1 && r.FilterBitsPerKey <= 64): // NaN fails too
-		return r, fmt.Errorf("FilterBitsPerKey is %v; it must be from 1 to 64", r.FilterBitsPerKey)
-	case r.FilterPolicy > NoFilters:
-		return r, fmt.Errorf("FilterPolicy %d is unknown", r.FilterPolicy)
-	case r.FilterMemoryBytes < 0:
-		return r, fmt.Errorf("FilterMemoryBytes is %d; it must not be negative", r.FilterMemoryBytes)
-	}
-	return r, nil
+	return r.FS, engine.Options{
+		Options: version.Options{
+			ReadOnly: r.ReadOnly, MustExist: r.MustExist, MaxDiskBytes: r.MaxDiskBytes, MemoryCap: r.FilterMemoryBytes,
+			Now: r.Now, ClockGrace: r.ClockGrace, Logger: r.Logger,
+		},
+		Config: compaction.Config{
+			MemtableBytes: r.MemtableBytes, TableBytes: r.TableBytes, Compress: !r.NoCompression,
+			Budget: compaction.Budget{Policy: compaction.FilterPolicy(r.FilterPolicy), BitsPerKey: r.FilterBitsPerKey},
+		},
+		NoSync: r.NoSync,
+	}, r.check()
 }
 
-// dir returns the directory at path. On the real filesystem the path is made
-// absolute, since the working directory may change while the store is open.
-func (o *Options) dir(path string) (_ manifest.Dir, err error) {
-	if path == "" {
-		err = errors.New("no directory was named")
-	} else if o.FS == vfs.OS {
-		path, err = filepath.Abs(path)
+// minDiskBytes has room for a manifest, a log and a table.
+const minDiskBytes = 64 << 10
+
+func (o *Options) check() error {
+	switch {
+	case o.MemtableBytes < 64<<10 || o.MemtableBytes > 1<<30:
+		return fmt.Errorf("MemtableBytes is %d; it must be from 64 KiB to 1 GiB", o.MemtableBytes)
+	case o.TableBytes != 0 && (o.TableBytes < 1<<10 || o.TableBytes > 1<<30):
+		return fmt.Errorf("TableBytes is %d; it must be from 1 KiB to 1 GiB", o.TableBytes)
+	case !(o.FilterBitsPerKey >= 1 && o.FilterBitsPerKey <= 64): // NaN fails too
+		return fmt.Errorf("FilterBitsPerKey is %v; it must be from 1 to 64", o.FilterBitsPerKey)
+	case o.FilterPolicy > NoFilters:
+		return fmt.Errorf("FilterPolicy %d is unknown", o.FilterPolicy)
+	case o.FilterMemoryBytes < 0:
+		return fmt.Errorf("FilterMemoryBytes is %d; it must not be negative", o.FilterMemoryBytes)
+	case o.MaxDiskBytes != 0 && o.MaxDiskBytes < minDiskBytes:
+		return fmt.Errorf("MaxDiskBytes is %d; it must be at least 64 KiB", o.MaxDiskBytes)
+	case o.ClockGrace < 0:
+		return fmt.Errorf("ClockGrace is %v; it must not be negative", o.ClockGrace)
 	}
-	return manifest.Dir{FS: o.FS, Path: path}, err
+	return nil
 }

@@ -3,28 +3,28 @@ package winnow
 import (
 	"fmt"
 
-	"github.com/winnow/winnow/internal/tree"
+	"github.com/winnow/winnow/internal/read"
 )
 
 // Get returns a copy of key's value, or ErrNotFound.
-func (db *DB) Get(key []byte) ([]byte, error) { return ownValue(db.tree.Get(nil, key, true)) }
+func (db *DB) Get(key []byte) ([]byte, error) { return ownValue(db.reader.Get(nil, key, true)) }
 
 // AppendValue appends key's value to dst. It allocates only to grow dst, and on
 // an error returns dst as it was.
 func (db *DB) AppendValue(dst, key []byte) ([]byte, error) {
-	return appendedValue(db.tree.Get(dst, key, true))
+	return appendedValue(db.reader.Get(dst, key, true))
 }
 
 // Has reports whether key is there. The answer is exact, and reads no value.
 func (db *DB) Has(key []byte) (bool, error) {
-	_, found, err := db.tree.Get(nil, key, false)
-	return found, err
+	_, found, err := db.reader.Get(nil, key, false)
+	return found, public(err)
 }
 
 // HasMany sets found[i] to whether keys[i] is there, all at one moment. It is
 // faster than a loop of Has, as the keys' waits for memory overlap.
 func (db *DB) HasMany(keys [][]byte, found []bool) error {
-	m, err := db.tree.Pin()
+	m, err := db.reader.Pin()
 	if err != nil {
 		return err
 	}
@@ -35,7 +35,7 @@ func (db *DB) HasMany(keys [][]byte, found []bool) error {
 // GetMany returns copies of the keys' values, all at one moment. A missing key
 // gets nil, and an empty value gets an empty slice that is not nil.
 func (db *DB) GetMany(keys [][]byte) ([][]byte, error) {
-	m, err := db.tree.Pin()
+	m, err := db.reader.Pin()
 	if err != nil {
 		return nil, err
 	}
@@ -45,15 +45,15 @@ func (db *DB) GetMany(keys [][]byte) ([][]byte, error) {
 
 // Scan returns an iterator over r that sees the store as it is now. Close it.
 func (db *DB) Scan(r Range) *Iterator {
-	m, err := db.tree.Pin()
+	m, err := db.reader.Pin()
 	return newIterator(&m, err, r)
 }
 
 func appendedValue(dst []byte, found bool, err error) ([]byte, error) {
 	if !found && err == nil {
-		err = ErrNotFound
+		return dst, ErrNotFound
 	}
-	return dst, err
+	return dst, public(err)
 }
 
 func ownValue(value []byte, found bool, err error) ([]byte, error) {
@@ -63,17 +63,17 @@ func ownValue(value []byte, found bool, err error) ([]byte, error) {
 	return appendedValue(value, found, err)
 }
 
-func hasMany(m *tree.Moment, keys [][]byte, found []bool) error {
+func hasMany(m *read.Snapshot, keys [][]byte, found []bool) error {
 	if len(keys) != len(found) {
 		return fmt.Errorf("winnow: %d keys, but room for %d answers", len(keys), len(found))
 	}
-	return m.GetMany(keys, found, nil)
+	return public(m.GetMany(keys, found, nil))
 }
 
-func getMany(m *tree.Moment, keys [][]byte) ([][]byte, error) {
+func getMany(m *read.Snapshot, keys [][]byte) ([][]byte, error) {
 	values := make([][]byte, len(keys))
 	if err := m.GetMany(keys, nil, values); err != nil {
-		return nil, err
+		return nil, public(err)
 	}
 	return values, nil
 }

@@ -1,15 +1,13 @@
 package winnow
 
 import (
+	"context"
 	"fmt"
 	"strconv"
 	"strings"
 
-	"github.com/winnow/winnow/compaction"
-	"github.com/winnow/winnow/internal/manifest"
 	"github.com/winnow/winnow/internal/repair"
 	"github.com/winnow/winnow/kv"
-	"github.com/winnow/winnow/sstable"
 )
 
 // Repair copies all that can be read of the store in dir into a new store at
@@ -17,9 +15,14 @@ import (
 // the report lists it, and the keys that it may have touched. After an error
 // there is no store at to.
 func Repair(dir, to string, opts *Options) (*RepairReport, error) {
-	result, err := runRepair(dir, to, opts)
+	return RepairContext(context.Background(), dir, to, opts)
+}
+
+// RepairContext is Repair, but stops and leaves nothing if ctx ends.
+func RepairContext(ctx context.Context, dir, to string, opts *Options) (*RepairReport, error) {
+	result, err := runRepair(ctx, dir, to, opts)
 	if err != nil {
-		return nil, fmt.Errorf("repairing %s: %w", dir, err)
+		return nil, fmt.Errorf("repairing %s: %w", dir, public(err))
 	}
 	report := &RepairReport{Keys: result.Keys, Damage: []Damage{}, Lost: publicRanges(result.Lost), Stale: publicRanges(result.Stale)}
 	for _, damage := range result.Damage {
@@ -28,22 +31,20 @@ func Repair(dir, to string, opts *Options) (*RepairReport, error) {
 	return report, nil
 }
 
-func runRepair(dir, to string, opts *Options) (*repair.Result, error) {
-	o, err := opts.resolved()
+func runRepair(ctx context.Context, dir, to string, opts *Options) (*repair.Result, error) {
+	fsys, options, err := opts.resolved()
 	if err != nil {
 		return nil, err
 	}
-	from, err := o.dir(dir)
+	source, err := locate(fsys, dir)
 	if err != nil {
 		return nil, err
 	}
-	budget := compaction.Budget{Policy: o.FilterPolicy, BitsPerKey: o.FilterBitsPerKey}
-	return repair.Run(from, manifest.Dir{FS: o.FS, Path: to}, &compaction.Output{
-		FS:         o.FS,
-		TableBytes: o.TableBytes,
-		Options:    sstable.WriterOptions{BitsPerKey: budget.Bits(0, nil, 0), Compress: !o.NoCompression},
-		Now:        kv.TimeOf(o.Now()),
-	})
+	target, err := locate(fsys, to)
+	if err != nil {
+		return nil, err
+	}
+	return repair.Run(ctx, source, target, options.Config, options.Options)
 }
 
 // A RepairReport says what [Repair] saved, and what it could not.

@@ -117,7 +117,7 @@ func TestExpiredTablesAreDroppedUnread(t *testing.T) {
 func TestASlidingWindowLevelsOff(t *testing.T) {
 	const window, perBatch = 100_000, 1000
 	var clock clock
-	db := openInMemory(t, winnow.Options{Now: clock.now, MemtableBytes: 256 << 10})
+	db := openInMemory(t, winnow.Options{Now: clock.now, ClockGrace: time.Nanosecond, MemtableBytes: 256 << 10})
 	stored := make([]bool, perBatch)
 	for first := 0; first < 4*window; first += perBatch {
 		check(t, db.PutManyIfAbsent(randomKeys(first, perBatch), nil, stored, winnow.TTL(window*time.Second)))

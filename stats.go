@@ -16,6 +16,16 @@ type Stats struct {
 	// Levels are the sorted runs of tables, newest first.
 	Levels []LevelStats `json:"levels"`
 
+	// DiskBytes is the size of every file of the store.
+	DiskBytes int64 `json:"disk_bytes"`
+	// PinnedBytes is how much of that only read-only openers, snapshots and iterators keep.
+	PinnedBytes int64 `json:"pinned_bytes"`
+	// LiveBytes estimates how much of the tables and memtables is not deleted,
+	// overwritten or expired.
+	LiveBytes     int64 `json:"live_bytes"`
+	OpenIterators int   `json:"open_iterators"`
+	OpenSnapshots int   `json:"open_snapshots"`
+
 	Memtables       int   `json:"memtables"` // those that hold anything
 	MemtableEntries int64 `json:"memtable_entries"`
 	MemtableBytes   int64 `json:"memtable_bytes"`
@@ -33,8 +43,8 @@ type Stats struct {
 	// WriteAmplification is the bytes written to tables for each byte
 	// flushed, over the store's whole life. It is 0 before the first flush.
 	WriteAmplification float64 `json:"write_amplification"`
-	// SpaceAmplification is TableBytes over the bytes of the largest level:
-	// what the tables would shrink by if all others only overwrote its keys.
+	// SpaceAmplification is the data in tables and memtables over LiveBytes. It is
+	// 0 if nothing is alive.
 	SpaceAmplification float64 `json:"space_amplification"`
 
 	LogBytesWritten   uint64 `json:"log_bytes_written"`
@@ -42,19 +52,24 @@ type Stats struct {
 	Syncs             uint64 `json:"syncs"` // of the log
 	Flushes           uint64 `json:"flushes"`
 	Compactions       uint64 `json:"compactions"`
-	// CompactionDebtBytes is the input of the merges that are running or due.
+	// CompactionDebtBytes is the input of the compactions that are running or due.
 	CompactionDebtBytes int64 `json:"compaction_debt_bytes"`
 
-	Stalls    uint64        `json:"stalls"` // writes held back for flushes and merges to catch up
+	Stalls    uint64        `json:"stalls"` // writes held back for flushes and compactions to catch up
 	StallTime time.Duration `json:"stall_nanoseconds"`
 
-	BackgroundErrors uint64 `json:"background_errors"` // failed flushes and merges
-	// BackgroundError is why the store refuses writes, or else why its latest
-	// flush or merge failed. It is nil when all is well.
+	// RefusedWrites counts those that failed for want of space or descriptors, or on a failing disk.
+	RefusedWrites uint64 `json:"refused_writes"`
+	// ClockSkew is the clock less the store's trusted time. See [Options.ClockGrace].
+	ClockSkew time.Duration `json:"clock_skew_nanoseconds"`
+
+	BackgroundErrors uint64 `json:"background_errors"` // failed flushes and compactions
+	// BackgroundError is why the store refuses writes, as when it is full or closed,
+	// or else why its latest flush or compaction failed. It is nil when all is well.
 	BackgroundError error `json:"-"`
 }
 
-// LevelStats describe one level: a run of tables whose keys do not overlap.
+// LevelStats describe one level: a sorted run of tables whose keys do not overlap.
 type LevelStats struct {
 	Tables      int     `json:"tables"`
 	Entries     int64   `json:"entries"`
@@ -66,36 +81,33 @@ type LevelStats struct {
 	PredictedRate float64 `json:"predicted_rate"`
 }
 
-// Stats returns the store's figures. After Close it has only the counts.
+// Stats returns the store's figures. To estimate LiveBytes it may read a few
+// blocks of new tables. After Close it has only the counts.
 func (db *DB) Stats() Stats {
-	work := db.worker.Stats()
+	work, reads := db.engine.Stats(), db.reader.Counters.Totals()
 	s := Stats{
-		TableBytesWritten: work.WrittenBytes, Flushes: work.Flushes, Compactions: work.Merges,
-		CompactionDebtBytes: work.DebtBytes, BackgroundErrors: work.Errors, BackgroundError: work.Err,
-		Levels: []LevelStats{},
+		Levels:    []LevelStats{},
+		DiskBytes: work.DiskBytes, PinnedBytes: work.PinnedBytes, LiveBytes: work.LiveBytes,
+		OpenIterators: reads.OpenIterators, OpenSnapshots: int(db.snapshots.Load()),
+		BlockReads: reads.BlockReads, FilterRejects: reads.Rejects, FalsePositives: reads.FalsePositives,
+		WriteAmplification: ratio(work.FlushedBytes+work.CompactedBytes, work.FlushedBytes),
+		SpaceAmplification: ratio(work.StoredBytes, work.LiveBytes),
+		LogBytesWritten:    work.LogBytes, TableBytesWritten: work.TableBytes, Syncs: work.Syncs,
+		Flushes: work.Flushes, Compactions: work.Compactions, CompactionDebtBytes: work.DebtBytes,
+		Stalls: work.Stalls, StallTime: work.StallTime, RefusedWrites: work.Refused, ClockSkew: work.ClockSkew,
+		BackgroundErrors: work.Errors, BackgroundError: public(work.Err),
 	}
-	s.FilterRejects, s.BlockReads, s.FalsePositives = db.tree.Counters.Totals()
-	if db.writes != nil {
-		writes := &db.writes.Stats
-		s.LogBytesWritten, s.Syncs = writes.LogBytes.Load(), writes.Syncs.Load()
-		s.Stalls, s.StallTime = writes.Stalls.Load(), time.Duration(writes.StallNanos.Load())
-	}
-	if life := db.catalog.Saved(); life.FlushedBytes > 0 {
-		s.WriteAmplification = float64(life.FlushedBytes+life.MergedBytes) / float64(life.FlushedBytes)
-	}
-	view := db.tree.Current()
-	if view == nil {
+	if work.Version == nil {
 		return s
 	}
-	for _, memtable := range view.Memtables {
+	for _, memtable := range work.Version.Memtables {
 		if bytes := memtable.Bytes(); bytes > 0 {
 			s.Memtables++
 			s.MemtableBytes += bytes
 			s.MemtableEntries += memtable.Keys()
 		}
 	}
-	var largest int64
-	for _, run := range view.Runs {
+	for _, run := range work.Version.Runs {
 		level := levelStats(run)
 		s.Levels = append(s.Levels, level)
 		s.Tables += level.Tables
@@ -103,14 +115,19 @@ func (db *DB) Stats() Stats {
 		s.FilterBytes += level.FilterBytes
 		s.Entries += level.Entries
 		s.PredictedReadsPerMiss += level.PredictedRate
-		largest = max(largest, level.Bytes)
 	}
-	for table := range view.Tables {
+	for table := range work.Version.Tables {
 		s.FilterMemoryBytes += table.MemoryBytes()
 	}
 	s.ReadAmplification = s.Memtables + len(s.Levels)
-	s.SpaceAmplification = float64(s.TableBytes) / float64(max(largest, 1))
 	return s
+}
+
+func ratio(a, b int64) float64 {
+	if b == 0 {
+		return 0
+	}
+	return float64(a) / float64(b)
 }
 
 func levelStats(run *sstable.Run) LevelStats {

@@ -1,41 +1,161 @@
 package winnow
 
-import "github.com/winnow/winnow/internal/tree"
+import (
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/winnow/winnow/internal/blocked"
+	"github.com/winnow/winnow/internal/read"
+	"github.com/winnow/winnow/kv"
+)
 
 // Explain looks key up as Get does, and records what each run said.
 func (db *DB) Explain(key []byte) (*Trace, error) {
-	m, err := db.tree.Pin()
+	snapshot, err := db.reader.Pin()
 	if err != nil {
 		return nil, err
 	}
-	defer m.Release()
-	return m.Explain(key)
+	defer snapshot.Release()
+	found, err := snapshot.Explain(key)
+	if err != nil {
+		return nil, public(err)
+	}
+	trace := &Trace{Key: found.Key, Hash: found.Hash, Found: found.Found, BlockReads: int(found.BlockReads)}
+	for _, step := range found.Steps {
+		trace.Steps = append(trace.Steps, publicStep(step))
+	}
+	return trace, nil
 }
 
-type (
-	// A Trace records one lookup: its Key and Hash, whether it was Found, its
-	// BlockReads, and its Steps. It prints itself, and marshals to JSON.
-	Trace = tree.Trace
-	// A Step is one run's part in a lookup: the Run's name, its Level and
-	// Table, the Outcome, and the Filter probe and Block read, if any.
-	Step = tree.Step
-	// A FilterProbe shows which Line of a filter's Lines a key tested, which
-	// Bits in its eight words, and whether each was Set.
-	FilterProbe = tree.FilterProbe
-	// A BlockRead gives the Index, Offset and Bytes of a data block.
-	BlockRead = tree.BlockRead
-	// An Outcome is what one run said of a key.
-	Outcome = tree.Outcome
-)
+func publicStep(s read.Step) Step {
+	step := Step{Run: fmt.Sprint("level ", s.Place), Level: s.Place, Outcome: Outcome(s.Outcome)}
+	if s.InMemtable {
+		step.Run, step.Level = [...]string{"memtable", "frozen memtable"}[s.Place], -1
+	}
+	if s.Table != "" {
+		step.Table = filepath.Base(s.Table)
+	}
+	if p := s.Probe; p != nil {
+		step.Filter = &FilterProbe{Line: p.Index, Lines: p.Blocks}
+		for word, bit := range blocked.Positions(p.Hash) {
+			step.Filter.Bits[word], step.Filter.Set[word] = int(bit), p.Block[word]>>bit&1 == 1
+		}
+	}
+	if e := s.Extent; e != nil {
+		step.Block = &BlockRead{s.Block, e.Keys, e.End - e.Keys}
+	}
+	return step
+}
+
+// An Outcome is what one run said of a key.
+type Outcome uint8
 
 // After the first four outcomes a lookup goes on to older runs.
 const (
-	OutOfRange    = tree.OutOfRange    // no table of the run spans the key
-	Rejected      = tree.Rejected      // the filter said no
-	FalsePositive = tree.FalsePositive // the filter said maybe, but the key was not there
-	Absent        = tree.Absent        // there is no filter, and the key was not there
-	Found         = tree.Found
-	Deleted       = tree.Deleted
-	RangeDeleted  = tree.RangeDeleted
-	Expired       = tree.Expired
+	OutOfRange    = Outcome(kv.OutOfRange)    // no table of the run spans the key
+	Rejected      = Outcome(kv.Rejected)      // the filter said no
+	FalsePositive = Outcome(kv.FalsePositive) // the filter said maybe, but the key was not there
+	Absent        = Outcome(kv.Absent)        // there is no filter, and the key was not there
+	Found         = Outcome(kv.Found)
+	Deleted       = Outcome(kv.Deleted)
+	RangeDeleted  = Outcome(kv.RangeDeleted)
+	Expired       = Outcome(kv.Expired)
 )
+
+func (o Outcome) String() string {
+	return [...]string{"out of range", "rejected", "false positive", "absent", "found", "deleted", "range deleted", "expired"}[o]
+}
+
+// MarshalText gives the outcome's name.
+func (o Outcome) MarshalText() ([]byte, error) { return []byte(o.String()), nil }
+
+// A Trace records one lookup. It prints itself, and marshals to JSON.
+type Trace struct {
+	Key        []byte
+	Hash       uint64
+	Found      bool
+	BlockReads int
+	// Steps are the runs consulted, newest first, up to the one that decided.
+	Steps []Step
+}
+
+// A Step is one run's part in a lookup.
+type Step struct {
+	Run     string       `json:"run"`             // "memtable", "frozen memtable" or "level 0"
+	Level   int          `json:"level"`           // -1 for a memtable
+	Table   string       `json:"table,omitempty"` // the file's name
+	Outcome Outcome      `json:"outcome"`
+	Filter  *FilterProbe `json:"filter,omitempty"`
+	Block   *BlockRead   `json:"block,omitempty"`
+}
+
+// A FilterProbe shows the bits that a key tested: one in each word of a Line,
+// which is one block of the blocked Bloom filter.
+type FilterProbe struct {
+	Line  int     `json:"line"`
+	Lines int     `json:"lines"` // in the whole filter
+	Bits  [8]int  `json:"bits"`
+	Set   [8]bool `json:"set"`
+}
+
+// A BlockRead says which data block was read.
+type BlockRead struct {
+	Index  int   `json:"index"`
+	Offset int64 `json:"offset"`
+	Bytes  int64 `json:"bytes"`
+}
+
+// String gives a line for each step.
+func (t *Trace) String() string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "key %q, hash %016x\n", t.Key, t.Hash)
+	for _, step := range t.Steps {
+		table := step.Table
+		if number, _, hasID := strings.Cut(table, "-"); hasID { // a shell's pattern for it reads better
+			table = number + "-*" + filepath.Ext(table)
+		}
+		fmt.Fprintf(&text, "  %-26s  %s\n", strings.TrimSpace(step.Run+" "+table), step.describe())
+	}
+	answer, reads := "not found", "block reads"
+	if t.Found {
+		answer = "found"
+	}
+	if t.BlockReads == 1 {
+		reads = "block read"
+	}
+	fmt.Fprintf(&text, "%s, after %d %s", answer, t.BlockReads, reads)
+	return text.String()
+}
+
+func (s Step) describe() string {
+	var details []string
+	if f := s.Filter; f != nil {
+		verdict := "all 8 bits are set"
+		for word := len(f.Set) - 1; word >= 0; word-- {
+			if !f.Set[word] {
+				verdict = fmt.Sprintf("bit %d of word %d is clear", f.Bits[word], word)
+			}
+		}
+		details = append(details, fmt.Sprintf("filter line %d of %d, %s", f.Line, f.Lines, verdict))
+	}
+	if b := s.Block; b != nil {
+		details = append(details, fmt.Sprintf("read block %d (%d bytes at %d)", b.Index, b.Bytes, b.Offset))
+	}
+	return strings.TrimSuffix(s.Outcome.String()+": "+strings.Join(details, "; "), ": ")
+}
+
+// MarshalJSON gives the key both as text and exactly, in hex, and the hash in
+// hex since JSON's numbers seldom keep 64 bits.
+func (t *Trace) MarshalJSON() ([]byte, error) {
+	return json.Marshal(struct {
+		Key        string `json:"key"`
+		KeyHex     string `json:"key_hex"`
+		Hash       string `json:"hash"`
+		Found      bool   `json:"found"`
+		BlockReads int    `json:"block_reads"`
+		Steps      []Step `json:"steps"`
+	}{string(t.Key), hex.EncodeToString(t.Key), fmt.Sprintf("%016x", t.Hash), t.Found, t.BlockReads, t.Steps})
+}

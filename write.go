@@ -19,15 +19,16 @@ func (db *DB) Delete(key []byte) error { return db.write(deleteEntry(key)) }
 // refuses a range with neither bound, so that an unset prefix cannot wipe the store.
 func (db *DB) DeleteRange(r Range) error { return db.write(deleteRangeEntry(r)) }
 
-// Clear removes every key.
-func (db *DB) Clear() error { return db.write(kv.Entry{Kind: kv.DeleteRange}, nil) }
+// Clear removes every key, and gives the space back at once. It works on a full
+// disk, and survives power loss even with NoSync.
+func (db *DB) Clear() error { return db.ifWritable(db.engine.Clear) }
 
 func (db *DB) write(entry kv.Entry, invalid error) error {
 	if err := db.admit(invalid); err != nil {
 		return err
 	}
-	_, err := db.writes.One(&entry, false)
-	return err
+	_, err := db.engine.WriteOne(&entry, false)
+	return public(err)
 }
 
 // admit returns why a write cannot be tried: the store's reason, or else its own.
@@ -50,7 +51,7 @@ func (db *DB) apply(b *Batch, stored []bool) error {
 	if err := db.admit(b.err); err != nil {
 		return err
 	}
-	return db.writes.Many(b.entries, b.size, stored)
+	return public(db.engine.Write(b.entries, stored))
 }
 
 // PutIfAbsent gives key a value unless it has one, atomically against every
@@ -60,7 +61,8 @@ func (db *DB) PutIfAbsent(key, value []byte, opts ...PutOption) (stored bool, er
 	if err := db.admit(err); err != nil {
 		return false, err
 	}
-	return db.writes.One(&entry, true)
+	stored, err = db.engine.WriteOne(&entry, true)
+	return stored, public(err)
 }
 
 var batches = sync.Pool{New: func() any { return new(Batch) }}

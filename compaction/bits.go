@@ -8,7 +8,7 @@ import (
 // FilterPolicy says how filter bits are shared among runs.
 type FilterPolicy uint8
 
-// The policies; package winnow describes them.
+// The policies. Package winnow describes them.
 const (
 	OptimalBits FilterPolicy = iota
 	EqualBits
@@ -25,7 +25,7 @@ type Budget struct {
 	BitsPerKey float64
 }
 
-// Bits returns the bits a key for a new run of so many keys, beside others
+// Bits returns the bits per key for a new run of so many keys, beside others
 // whose filters are already fixed. If more writes are on their way, flushKeys
 // is how many keys a flush brings, and bits are held back for the smaller runs
 // that will follow; else it is 0.

@@ -5,28 +5,48 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 
 	"github.com/winnow/winnow/internal/blocked"
+	"github.com/winnow/winnow/internal/manifest"
 	"github.com/winnow/winnow/kv"
+	"github.com/winnow/winnow/memtable"
 	"github.com/winnow/winnow/sstable"
 	"github.com/winnow/winnow/vfs"
 )
 
 const (
-	// maxTableEntries bounds the hashes that a writer holds for its filter.
-	maxTableEntries = 4 << 20
-	// cancelBytes is how much is read between looks at the context. Work
-	// smaller than this always ends, so that a store that is only ever open
-	// for a moment still gets its small runs merged.
-	cancelBytes = 4 << 20
+	// cancelBytes is how much is read between looks at the context.
+	cancelBytes = 1 << 20
+	// A step ends once it has dropped so many tables' worth of keys, so that dead
+	// input is freed as it goes too.
+	maxDroppedTables = 4
 )
 
-// An Output writes entries to new tables, for a flush or a merge.
+// An Input is entries on their way to tables.
+type Input struct {
+	Cursor          kv.Cursor
+	RangeTombstones kv.Ranges
+	// Rest is the keys that are still to be written, unless Done.
+	Rest kv.Range
+	Done bool
+
+	tables  []sstable.Slice // that the cursor reads, if they are to be clipped
+	started bool
+	entry   *kv.Entry
+}
+
+// MemtableInput returns the input of a flush.
+func MemtableInput(m memtable.Snapshot) *Input {
+	return &Input{Cursor: m.Source(new(memtable.Cursor)).Cursor, RangeTombstones: m.RangeTombstones()}
+}
+
+// An Output writes new tables: for a flush, a compaction, a checkpoint or a repair.
 type Output struct {
-	FS vfs.FS
-	// NewName names each table.
-	NewName    func() (name string, number uint64)
-	TableBytes int64
+	Dir manifest.Dir
+	// NextNumber numbers the tables.
+	NextNumber *atomic.Uint64
+	Sizes      Sizes
 	Options    sstable.WriterOptions
 	// Older are the runs beneath the output, and Now decides what has expired.
 	Older []*sstable.Run
@@ -35,127 +55,213 @@ type Output struct {
 	// Tables are those written so far: synced, and open.
 	Tables []*sstable.Table
 
-	names   []string
+	files   []manifest.File // of those, and of one that is unfinished
 	writer  sstable.Writer
 	file    vfs.Writer // nil between tables
 	scratch sstable.Scratch
 }
 
-// Write adds tables that hold what is worth keeping of a cursor's entries and
-// of the deleted ranges that go with them. After an error, call Discard.
-func (o *Output) Write(ctx context.Context, cursor kv.Cursor, deleted kv.Ranges) error {
-	deleted = slices.DeleteFunc(slices.Clone(deleted), func(r kv.Range) bool {
-		return !slices.ContainsFunc(o.Older, func(run *sstable.Run) bool { return len(run.Overlapping(r)) > 0 })
-	})
-	sinceLook := 0
-	for entry := cursor.Seek(nil, kv.Forward); entry != nil; entry = cursor.Step() {
-		var value []byte
-		var err error
-		keep := entry.Live(o.Now)
-		if keep {
-			value, err = cursor.Value()
-		} else if _, covered := deleted.Cover(entry.Key); !covered && entry.Kind != kv.Hidden {
-			// Tombstones, and expired entries as tombstones, stay while they may hide something.
-			keep, err = MayHold(o.Older, entry.Key, &o.scratch)
-			entry = &kv.Entry{Key: entry.Key, Kind: kv.Delete}
+// NewOutput returns an output for a run of about so many keys, which is to stand
+// beside others. flushKeys is as for [Budget.Bits].
+func (s *State) NewOutput(dir manifest.Dir, nextNumber *atomic.Uint64, keys int64, others []*sstable.Run, flushKeys int64) *Output {
+	return &Output{
+		Dir: dir, NextNumber: nextNumber, Sizes: s.Sizes(), Now: s.Now,
+		Options: sstable.WriterOptions{BitsPerKey: s.Budget.Bits(keys, others, flushKeys), Compress: s.Compress},
+	}
+}
+
+// WriteRun writes all of an input as a new run, which is nil if nothing was
+// worth keeping. After an error, call Discard.
+func (o *Output) WriteRun(ctx context.Context, in *Input) (*sstable.Run, error) {
+	id := o.NextNumber.Add(1) - 1
+	o.Options.Epoch = id
+	for !in.Done {
+		if err := errors.Join(o.writeTable(ctx, in), context.Cause(ctx)); err != nil {
+			return nil, err
 		}
-		if err == nil && keep {
-			deleted, err = o.add(entry, value, deleted)
+	}
+	if len(o.Tables) == 0 {
+		return nil, nil
+	}
+	return sstable.NewRun(id, sstable.Whole(o.Tables...)), nil
+}
+
+// writeTable writes what is worth keeping of the input's next keys, until a
+// table is full or the context ends. It makes no table if that is nothing.
+func (o *Output) writeTable(ctx context.Context, in *Input) error {
+	if !in.started {
+		in.entry, in.started = in.Cursor.Seek(in.Rest.Start, kv.Forward), true
+	}
+	var sinceLook, dropped int64
+	for full := false; in.entry != nil && kv.Before(in.entry.Key, in.Rest.End); in.entry = in.Cursor.Step() {
+		if full {
+			return o.endBefore(in, in.entry.Key, dropped == 0)
 		}
-		if sinceLook += kv.MaxEntryOverhead + len(entry.Key) + len(value); err == nil && sinceLook > cancelBytes {
-			sinceLook, err = 0, errors.Join(ctx.Err(), o.writer.Err())
-		}
+		entry, value, err := o.sift(in)
 		if err != nil {
 			return err
 		}
+		size := int64(len(in.entry.Key) + len(value))
+		switch {
+		case entry == nil:
+			dropped += size + kv.MaxEntryOverhead
+			full = dropped >= maxDroppedTables*o.Sizes.Table
+		case size >= o.Sizes.Lone:
+			return o.writeLone(in, entry, value)
+		default:
+			if err := o.add(entry, value); err != nil {
+				return err
+			}
+			dropped = 0
+			full = o.writer.Size() >= o.Sizes.Table || o.writer.Entries() >= maxTableEntries
+		}
+		sinceLook += size + kv.MaxEntryOverhead
+		if sinceLook >= cancelBytes {
+			sinceLook = 0
+			full = full || ctx.Err() != nil || o.writer.Err() != nil
+		}
 	}
-	if err := cursor.Err(); err != nil || o.file == nil && len(deleted) == 0 {
+	if err := in.Cursor.Err(); err != nil {
 		return err
 	}
-	if err := o.start(); err != nil {
-		return err
-	}
-	return o.finish(deleted)
+	in.Done = true
+	return o.finish(in, in.Rest.End, in.RangeTombstones.Within(in.Rest))
 }
 
-// MayHold reports whether the filters of any of the runs may hold key.
-func MayHold(runs []*sstable.Run, key []byte, scratch *sstable.Scratch) (bool, error) {
+// sift returns what is to be written for the input's entry, or nil. A tombstone,
+// or an expired entry as a tombstone, stays while it may hide something.
+func (o *Output) sift(in *Input) (_ *kv.Entry, value []byte, err error) {
+	entry := in.entry
+	if entry.Live(o.Now) {
+		value, err = in.Cursor.Value()
+		return entry, value, err
+	}
+	_, covered := in.RangeTombstones.Cover(entry.Key)
+	if covered || entry.Kind == kv.Hidden || !mayHold(o.Older, entry.Key, &o.scratch) {
+		return nil, nil, nil
+	}
+	return &kv.Entry{Key: entry.Key, Kind: kv.Delete}, nil, nil
+}
+
+// mayHold reports whether any of the runs may have an entry for key. One whose
+// filter cannot be read may, as when another compaction has just closed it.
+func mayHold(runs []*sstable.Run, key []byte, scratch *sstable.Scratch) bool {
 	hash := blocked.Hash(key)
 	for _, run := range runs {
-		if table := run.Find(key); table.Entries > 0 && table.Bounds.Contains(key) {
-			if maybe, err := table.MayContain(hash, scratch); maybe || err != nil {
-				return maybe, err
-			}
+		if maybe, err := run.Find(key).MayHold(key, hash, scratch); maybe || err != nil {
+			return true
 		}
 	}
-	return false, nil
+	return false
 }
 
-// add writes an entry, first ending a full table with its share of the deleted
-// ranges. It returns the ranges that are left.
-func (o *Output) add(entry *kv.Entry, value []byte, deleted kv.Ranges) (kv.Ranges, error) {
-	if o.file != nil && (o.writer.Size() >= o.TableBytes || o.writer.Entries() >= maxTableEntries) {
-		rest := deleted.From(entry.Key)
-		below := deleted[:len(deleted)-len(rest)]
-		if len(rest) > 0 && bytes.Compare(rest[0].Start, entry.Key) < 0 {
-			edge := bytes.Clone(entry.Key)
-			below = append(slices.Clip(below), kv.Range{Start: rest[0].Start, End: edge})
-			rest[0].Start = edge
-		}
-		if err := o.finish(below); err != nil {
-			return nil, err
-		}
-		deleted = rest
+func overlapsAny(runs []*sstable.Run, bounds kv.Range) bool {
+	return slices.ContainsFunc(runs, func(run *sstable.Run) bool { return len(run.Overlapping(bounds)) > 0 })
+}
+
+// endBefore ends the table before next. If the entry before that was written, a
+// shorter key between the two does as well, and keeps the manifest small.
+func (o *Output) endBefore(in *Input, next []byte, shorten bool) error {
+	if shorten {
+		next = kv.Separator(o.writer.LastKey(), next)
 	}
-	if err := o.start(); err != nil {
-		return nil, err
+	end := bytes.Clone(next)
+	return o.finish(in, end, in.RangeTombstones.Within(kv.Range{Start: in.Rest.Start, End: end}))
+}
+
+// writeLone gives an entry a table that holds nothing else, first ending whatever comes before it.
+func (o *Output) writeLone(in *Input, entry *kv.Entry, value []byte) error {
+	if !bytes.Equal(entry.Key, in.Rest.Start) {
+		return o.endBefore(in, entry.Key, false)
+	}
+	if err := o.add(entry, value); err != nil {
+		return err
+	}
+	end := kv.Successor(entry.Key)
+	in.entry, in.Done = in.Cursor.Step(), bytes.Equal(end, in.Rest.End)
+	return o.finish(in, end, nil)
+}
+
+func (o *Output) add(entry *kv.Entry, value []byte) error {
+	if o.file == nil {
+		if err := o.start(); err != nil {
+			return err
+		}
 	}
 	o.writer.Add(entry, value)
-	return deleted, nil
+	return nil
 }
 
-// start begins a table unless one is under way.
-func (o *Output) start() (err error) {
-	if o.file != nil {
-		return nil
-	}
-	var name string
-	name, o.Options.Number = o.NewName()
-	file, err := o.FS.Create(name, vfs.Bulk)
+func (o *Output) start() error {
+	table := manifest.NewTable(o.NextNumber.Add(1) - 1)
+	file, err := o.Dir.FS.Create(o.Dir.PathOf(table), vfs.Bulk)
 	if err != nil {
 		return err
 	}
-	o.file, o.names = file, append(o.names, name)
+	o.file, o.files = file, append(o.files, table)
+	o.Options.Number, o.Options.ID = table.Number, table.ID
 	o.writer.Start(file, o.Options)
 	return nil
 }
 
-func (o *Output) finish(deleted kv.Ranges) error {
+// finish ends the table that holds the input's keys up to end, with those of
+// their range tombstones that still hide something.
+func (o *Output) finish(in *Input, end []byte, tombstones kv.Ranges) error {
+	in.Rest.Start = end
+	tombstones = slices.DeleteFunc(tombstones, func(r kv.Range) bool { return !overlapsAny(o.Older, r) })
+	if o.file == nil && len(tombstones) == 0 {
+		return nil
+	}
+	if o.file == nil {
+		if err := o.start(); err != nil {
+			return err
+		}
+	}
+	var clipped []uint64
+	for _, t := range in.tables {
+		if len(end) > 0 && t.Bounds.Contains(end) {
+			clipped = append(clipped, t.Number)
+		}
+	}
+	o.writer.NoteClipped(clipped, end)
+
 	file := o.file
 	o.file = nil
-	err := o.writer.Finish(deleted)
+	err := o.writer.Finish(tombstones)
 	if err == nil {
 		err = vfs.Sync(file)
 	}
 	if err := errors.Join(err, file.Close()); err != nil {
 		return err
 	}
-	table, err := sstable.Open(o.FS, o.names[len(o.names)-1])
+	table, err := sstable.Open(o.Dir.FS, o.Dir.PathOf(o.files[len(o.files)-1]))
 	if err == nil {
 		o.Tables = append(o.Tables, table)
 	}
 	return err
 }
 
-// Discard closes what was written, and returns the files' names for removal.
-func (o *Output) Discard() []string {
-	// The files are unwanted, so no error in closing them matters.
+// Bytes returns the size of the tables written so far.
+func (o *Output) Bytes() (total int64) {
+	for _, table := range o.Tables {
+		total += table.Size
+	}
+	return total
+}
+
+// Commit forgets the tables written so far, which have joined the store.
+func (o *Output) Commit() { o.Tables, o.files = nil, nil }
+
+// Discard closes the tables written so far, and returns their files.
+func (o *Output) Discard() []manifest.File {
+	// Each is synced or unwanted, so no error in closing it matters.
 	if o.file != nil {
 		_ = o.file.Close()
 	}
 	for _, table := range o.Tables {
 		_ = table.Close()
 	}
-	o.file, o.Tables = nil, nil
-	return o.names
+	files := o.files
+	o.file, o.Tables, o.files = nil, nil, nil
+	return files
 }

@@ -10,6 +10,8 @@ var (
 	ErrClosed = errors.New("winnow: closed")
 	// ErrCorrupt matches every *CorruptError.
 	ErrCorrupt = errors.New("winnow: stored data is damaged")
+	// ErrMustReopen reports that a store refuses writes, since what is on its disk is unknown.
+	ErrMustReopen = errors.New("winnow: the store refuses writes until it is reopened")
 	// ErrVersion reports a file in a format that this release does not know.
 	ErrVersion = errors.New("unknown format version")
 )

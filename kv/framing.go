@@ -29,7 +29,8 @@ func CutChecksum(stored []byte, seed uint32) (data []byte, ok bool) {
 	return stored[:n], true
 }
 
-// A Format names a kind of file and the version of its layout.
+// A Format names a kind of file and the version of its layout that is written.
+// All earlier versions are read too.
 type Format struct {
 	Magic   string // eight bytes
 	Version uint32
@@ -44,67 +45,16 @@ func (f Format) AppendMagic(dst []byte) []byte {
 	return AppendChecksum(binary.LittleEndian.AppendUint32(append(dst, f.Magic...), f.Version), len(dst), 0)
 }
 
-// CheckMagic checks the magic number and version that data, read from file at offset, starts with.
-func (f Format) CheckMagic(data []byte, file string, offset int64) error {
+// CheckMagic returns the version of a file. data was read from it at offset, and
+// starts with the magic number.
+func (f Format) CheckMagic(data []byte, file string, offset int64) (version uint32, _ error) {
 	magic, ok := CutChecksum(data[:min(len(data), MagicBytes)], 0)
 	if !ok || len(data) < MagicBytes || string(magic[:8]) != f.Magic {
-		return Corruptf(file, offset, "no valid %s magic number", f.Magic)
+		return 0, Corruptf(file, offset, "no valid %s magic number", f.Magic)
 	}
-	if version := binary.LittleEndian.Uint32(magic[8:]); version != f.Version {
-		return fmt.Errorf("%s: %w %d; this release reads version %d", file, ErrVersion, version, f.Version)
+	version = binary.LittleEndian.Uint32(magic[8:])
+	if version == 0 || version > f.Version {
+		return 0, fmt.Errorf("%s: %w %d; this release reads up to version %d", file, ErrVersion, version, f.Version)
 	}
-	return nil
+	return version, nil
 }
-
-// AppendNumbers appends each number as a varint.
-func AppendNumbers[T ~int | ~int64 | ~uint64](dst []byte, numbers ...T) []byte {
-	for _, n := range numbers {
-		dst = binary.AppendUvarint(dst, uint64(n))
-	}
-	return dst
-}
-
-// AppendBytes appends data after its length.
-func AppendBytes(dst, data []byte) []byte { return append(AppendNumbers(dst, len(data)), data...) }
-
-// AppendRange appends both bounds of r.
-func AppendRange(dst []byte, r Range) []byte { return AppendBytes(AppendBytes(dst, r.Start), r.End) }
-
-// Fields reads what the Append functions wrote. After a malformed field the
-// rest read as zero, so the caller checks once, with Done.
-type Fields struct {
-	Data []byte
-	at   int
-}
-
-// Number reads a number from 0 to limit.
-func (f *Fields) Number(limit int64) int64 {
-	value, next := Uvarint(f.Data, f.at)
-	f.at = next
-	if value > uint64(limit) {
-		f.at = len(f.Data) + 1
-		return 0
-	}
-	return int64(value)
-}
-
-// Count reads how many items follow. Each takes a byte or more, so a false
-// count cannot drive a large allocation.
-func (f *Fields) Count() int { return int(f.Number(int64(max(len(f.Data)-f.at-1, 0)))) }
-
-// Bytes reads a slice of Data.
-func (f *Fields) Bytes() []byte {
-	n := f.Count()
-	if f.at+n > len(f.Data) {
-		f.at = len(f.Data) + 1
-		return nil
-	}
-	f.at += n
-	return f.Data[f.at-n : f.at : f.at]
-}
-
-// Range reads a range whose bounds are slices of Data.
-func (f *Fields) Range() Range { return Range{Start: f.Bytes(), End: f.Bytes()} }
-
-// Done reports whether all of Data was read, and was well formed.
-func (f *Fields) Done() bool { return f.at == len(f.Data) }

@@ -33,11 +33,11 @@ func TestTimesKeepTheirMillisecondAndNeverMeanNever(t *testing.T) {
 
 func TestTheVersionTellsANewerFileFromADamagedOne(t *testing.T) {
 	magic := Format{"WinnowXX", 2}.AppendMagic(nil)
-	if err := (Format{"WinnowXX", 1}).CheckMagic(magic, "f", 0); !errors.Is(err, ErrVersion) {
+	if _, err := (Format{"WinnowXX", 1}).CheckMagic(magic, "f", 0); !errors.Is(err, ErrVersion) {
 		t.Errorf("a newer version gave %v", err)
 	}
 	magic[8]--
-	if err := (Format{"WinnowXX", 1}).CheckMagic(magic, "f", 0); !errors.Is(err, ErrCorrupt) {
+	if _, err := (Format{"WinnowXX", 1}).CheckMagic(magic, "f", 0); !errors.Is(err, ErrCorrupt) {
 		t.Errorf("a damaged version gave %v", err)
 	}
 }

@@ -202,10 +202,20 @@ func (m *Memtable) Draft() Snapshot {
 // Empty reports whether the snapshot shows nothing.
 func (s Snapshot) Empty() bool { return s.horizon == 0 }
 
-// Get points entry at key's entry, if there is one. It may be Hidden.
-func (s Snapshot) Get(key []byte, hash uint64, entry *kv.Entry) bool {
-	_, newest := s.table.index.Load().find(&s.table.records, key, hash)
-	return s.resolve(newest, entry)
+// Lookup says what the snapshot has for key. If that is Found, entry points at
+// it, and it may have expired.
+func (s Snapshot) Lookup(key []byte, hash uint64, entry *kv.Entry) kv.Outcome {
+	outcome := kv.Rejected
+	if index := s.table.index.Load(); index.filter.Block(hash).MayContain(hash) {
+		outcome = kv.FalsePositive
+		if _, newest := index.find(&s.table.records, key, hash); s.resolve(newest, entry) {
+			return entry.Outcome()
+		}
+	}
+	if s.deleted != nil && s.deleted.find(key).at != 0 {
+		return kv.RangeDeleted
+	}
+	return outcome
 }
 
 // WrittenSince reports whether key has been added after this snapshot.
@@ -221,9 +231,6 @@ func (s Snapshot) resolve(newest ref, entry *kv.Entry) bool {
 	}
 	return at != 0
 }
-
-// Covers reports whether a range tombstone hides key in older runs.
-func (s Snapshot) Covers(key []byte) bool { return s.deleted != nil && s.deleted.find(key).at != 0 }
 
 // RangeTombstones returns the range tombstones, in order.
 func (s Snapshot) RangeTombstones() kv.Ranges { return s.deleted.all() }

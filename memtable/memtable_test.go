@@ -76,7 +76,7 @@ func TestEverySnapshotMatchesAMap(t *testing.T) {
 			var entry kv.Entry
 			key := awkwardKey(random)
 			want, present := model[string(key)]
-			if found := snapshot.Get(key, blocked.Hash(key), &entry) && entry.Kind == kv.Put; found != present || found && string(entry.Value) != want {
+			if found := snapshot.Lookup(key, blocked.Hash(key), &entry) == kv.Found; found != present || found && string(entry.Value) != want {
 				t.Fatalf("Get(%q) = %v, %.20q", key, found, entry.Value)
 			}
 		}
@@ -101,11 +101,13 @@ func TestNothingShowsBeforePublish(t *testing.T) {
 	m, key := New(0), []byte("k")
 	m.Add(&kv.Entry{Kind: kv.Put, Key: key})
 	m.Add(&kv.Entry{Kind: kv.DeleteRange, Key: []byte("x")})
-	var entry kv.Entry
-	if s := m.Snapshot(); s.Get(key, blocked.Hash(key), &entry) || s.Covers([]byte("y")) {
+	decides := func(s Snapshot, key string) bool {
+		return s.Lookup([]byte(key), blocked.Hash([]byte(key)), new(kv.Entry)).Decides()
+	}
+	if s := m.Snapshot(); decides(s, "k") || decides(s, "y") {
 		t.Error("an unpublished entry shows")
 	}
-	if s := m.Draft(); !s.Get(key, blocked.Hash(key), &entry) || !s.Covers([]byte("y")) {
+	if s := m.Draft(); !decides(s, "k") || !decides(s, "y") {
 		t.Error("the draft lacks an entry")
 	}
 }

@@ -23,7 +23,9 @@ type Cursor struct {
 	run            *Run
 	tableIndex     int
 	table          *Table
-	partitionIndex int // -1 if none is loaded
+	clippedAt      []byte // the table's keys below this are dead; nil if none is
+	metClip        bool   // going backward, the rest of the table is dead
+	partitionIndex int    // -1 if none is loaded
 	partition      partition
 	block          int // -1 if none is loaded
 	extent         Extent
@@ -67,17 +69,25 @@ func (c *Cursor) Seek(key []byte, dir kv.Direction) *kv.Entry {
 		c.enterTable(len(run.Tables) - 1)
 		return c.fromEdge(c.table.Blocks)
 	case bytes.Compare(key, run.Bounds.Start) < 0:
+		if dir == kv.Backward {
+			return nil
+		}
 		c.enterTable(0)
-		return c.fromEdge(-1)
+		return c.fromStart()
 	}
 	c.enterTable(run.fences.find(key))
+	return c.seekInTable(key)
+}
+
+// seekInTable seeks a key that is not below the current table's live bounds.
+func (c *Cursor) seekInTable(key []byte) *kv.Entry {
 	if c.table.Blocks == 0 || !kv.Before(key, c.table.Bounds.End) {
 		return c.fromEdge(c.table.Blocks)
 	}
 	if !c.loadPartition(c.table.top.find(key)) || !c.loadBlock(c.partitionIndex*partitionBlocks+c.partition.blocks.find(key)) {
 		return nil
 	}
-	if dir == kv.Backward {
+	if c.dir == kv.Backward {
 		c.layOut(key)
 		return c.Step()
 	}
@@ -118,6 +128,10 @@ func (c *Cursor) arrive() *kv.Entry {
 func (c *Cursor) layOut(end []byte) {
 	c.behind, c.behindKeys = c.behind[:0], slices.Grow(c.behindKeys[:0], 1)
 	for c.scanner.next() && kv.Before(c.arrive().Key, end) {
+		if c.clippedAt != nil && bytes.Compare(c.key, c.clippedAt) < 0 {
+			c.metClip = true
+			continue
+		}
 		c.behind, c.behindKeys = append(c.behind, c.scanner.keyPlace), append(c.behindKeys, c.key...)
 	}
 	if c.scanner.malformed() {
@@ -130,7 +144,18 @@ func (c *Cursor) leaveBlock() *kv.Entry {
 		c.err = c.table.corrupt(c.extent.Keys, "a block of keys is malformed")
 		return nil
 	}
+	if c.metClip {
+		return c.fromEdge(0)
+	}
 	return c.fromEdge(c.block)
+}
+
+// fromStart goes forward to the first live entry, from the current table on.
+func (c *Cursor) fromStart() *kv.Entry {
+	if c.clippedAt != nil {
+		return c.seekInTable(c.clippedAt)
+	}
+	return c.fromEdge(-1)
 }
 
 // fromEdge goes to the nearest entry beyond a block of the current table,
@@ -142,10 +167,13 @@ func (c *Cursor) fromEdge(block int) *kv.Entry {
 			return nil
 		}
 		c.enterTable(next)
-		if c.dir == kv.Forward {
-			block = 0
-		} else {
+		switch {
+		case c.dir == kv.Backward:
 			block = c.table.Blocks - 1
+		case c.clippedAt != nil:
+			return c.fromStart()
+		default:
+			block = 0
 		}
 	}
 	if !c.loadPartition(block/partitionBlocks) || !c.loadBlock(block) {
@@ -158,8 +186,14 @@ func (c *Cursor) fromEdge(block int) *kv.Entry {
 }
 
 func (c *Cursor) enterTable(i int) {
-	if table := c.run.Tables[i]; table != c.table {
-		c.tableIndex, c.table, c.block, c.partitionIndex, c.window = i, table, -1, -1, nil
+	slice := &c.run.Tables[i]
+	c.metClip = false
+	if slice.Table == c.table {
+		return
+	}
+	c.tableIndex, c.table, c.block, c.partitionIndex, c.window, c.clippedAt = i, slice.Table, -1, -1, nil, nil
+	if slice.IsClipped() {
+		c.clippedAt = slice.Bounds.Start
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 	"github.com/winnow/winnow/kv"
 )
 
-var format = kv.Format{Magic: "WinnowST", Version: 1}
+var format = kv.Format{Magic: "WinnowST", Version: 2}
 
 const (
 	// footerBytes is the table's number, the offset of its properties, their
@@ -29,16 +29,31 @@ const (
 	filterPageBytes  = filterPageBlocks*blocked.BlockBytes + kv.ChecksumBytes
 )
 
+// The tags of the properties that follow the fixed ones.
+const (
+	tagID       kv.Tag = 2
+	tagRawBytes kv.Tag = 4
+	tagClipped  kv.Tag = 6
+)
+
 // Properties say what a table holds.
 type Properties struct {
+	// ID is random, and tells the table from any other that has its number. It
+	// is 0 in format 1.
+	ID uint64
 	// Bounds hold every entry and range tombstone.
 	Bounds kv.Range
 	// RangeTombstones ranges hide older runs, never the table's own entries.
 	RangeTombstones kv.Ranges
-	// Epoch orders tables that overlap: the greater is newer. Only a repair
-	// without the manifest needs it.
-	Epoch uint64
+	// Epoch orders tables that overlap: the greater is newer. Clipped names the
+	// tables whose keys below ClippedAt were dead once this one was written. Only
+	// a repair without the manifest needs these.
+	Epoch     uint64
+	Clipped   []uint64
+	ClippedAt []byte
 
+	// RawBytes is the size of the keys and values, uncompressed. It is 0 in format 1.
+	RawBytes            int64
 	Entries, Tombstones int64
 	// Expiring counts the entries that have an expiry, which is from MinExpiry
 	// to MaxExpiry.
@@ -55,7 +70,8 @@ func (p *Properties) count(entry *kv.Entry) {
 	if entry.Kind == kv.Delete {
 		p.Tombstones++
 	} else if entry.Expiry != kv.Never {
-		if p.Expiring++; p.Expiring == 1 || entry.Expiry < p.MinExpiry {
+		p.Expiring++
+		if p.Expiring == 1 || entry.Expiry < p.MinExpiry {
 			p.MinExpiry = entry.Expiry
 		}
 		p.MaxExpiry = max(p.MaxExpiry, entry.Expiry)
@@ -93,12 +109,19 @@ func (m *meta) append(dst []byte) []byte {
 	for _, r := range m.RangeTombstones {
 		dst = kv.AppendRange(dst, r)
 	}
-	return kv.AppendBytes(kv.AppendBytes(dst, m.top), m.partitions)
+	dst = kv.AppendBytes(kv.AppendBytes(dst, m.top), m.partitions)
+	dst = kv.AppendTagged(dst, tagID, kv.AppendNumbers(nil, m.ID))
+	dst = kv.AppendTagged(dst, tagRawBytes, kv.AppendNumbers(nil, m.RawBytes))
+	if len(m.Clipped) > 0 {
+		clipped := kv.AppendNumbers(kv.AppendBytes(nil, m.ClippedAt), len(m.Clipped))
+		dst = kv.AppendTagged(dst, tagClipped, kv.AppendNumbers(clipped, m.Clipped...))
+	}
+	return dst
 }
 
-// decode reads the section found at offset, and reports whether its parts fit
+// decode reads the section found at offset, and checks that its parts fit
 // together and inside the file.
-func (m *meta) decode(data []byte, offset int64) bool {
+func (m *meta) decode(data []byte, offset int64) error {
 	f := kv.Fields{Data: data}
 	m.Bounds = f.Range()
 	m.Epoch = uint64(f.Number(math.MaxInt64))
@@ -114,16 +137,42 @@ func (m *meta) decode(data []byte, offset int64) bool {
 	for range f.Count() {
 		r := f.Range()
 		if r.Empty() || !m.Bounds.Intersect(r).Equal(r) || len(m.RangeTombstones) > 0 && kv.Before(r.Start, m.RangeTombstones[len(m.RangeTombstones)-1].End) {
-			return false
+			return kv.ErrMalformed
 		}
 		m.RangeTombstones = append(m.RangeTombstones, r)
 	}
 	m.top, m.partitions = f.Bytes(), f.Bytes()
+	if err := f.EachTagged(m.decodeTagged); err != nil {
+		return err
+	}
 	n := (m.Blocks + partitionBlocks - 1) / partitionBlocks
-	return f.Done() && !m.Bounds.Empty() && (m.FilterBlocks == 0) == (m.FilterBlocksPerKey == 0) &&
-		m.top.valid(max(n, 1)) && m.partitions.valid(n+1, offset) &&
-		m.partitions.at(0) == m.filterOffset+filterFileBytes(m.FilterBlocks) && m.partitions.at(n) == offset
+	if m.Bounds.Empty() || (m.FilterBlocks == 0) != (m.FilterBlocksPerKey == 0) ||
+		!m.top.valid(max(n, 1)) || !m.partitions.valid(n+1, offset) ||
+		m.partitions.at(0) < m.filterOffset+filterFileBytes(m.FilterBlocks) || m.partitions.at(n) != offset {
+		return kv.ErrMalformed
+	}
+	return nil
 }
+
+func (m *meta) decodeTagged(tag kv.Tag, f *kv.Fields) (known bool) {
+	switch tag {
+	case tagID:
+		m.ID = f.ID()
+	case tagRawBytes:
+		m.RawBytes = f.Number(math.MaxInt64)
+	case tagClipped:
+		m.ClippedAt = f.Bytes()
+		for range f.Count() {
+			m.Clipped = append(m.Clipped, f.ID())
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+// DataBytes returns the size of the data blocks, as stored.
+func (m *meta) DataBytes() int64 { return m.filterOffset }
 
 // filterFileBytes returns the size in the file of so many blocks, from a page's start.
 func filterFileBytes(blocks int) int64 {

@@ -54,7 +54,7 @@ func withChecksums(data []byte) []byte {
 		return kv.AppendChecksum(data[start:end], 0, seed(fuzzedNumber, start))[:end-start]
 	}
 	t := new(Table)
-	if offset := offsets(data[footer+8:]).at(0); !t.decode(seal(offset, footer), offset) {
+	if offset := offsets(data[footer+8:]).at(0); t.decode(seal(offset, footer), offset) != nil {
 		return data
 	}
 	for block := 0; block < t.FilterBlocks; block += filterPageBlocks {
@@ -118,7 +118,7 @@ func FuzzTable(f *testing.F) {
 		}
 		disk := diskWith(t, data)
 		var salvaged []kv.Entry
-		if salvage, err := OpenSalvage(disk, "table", fuzzedNumber); sound(t, err) {
+		if salvage, err := OpenSalvage(disk, "table", fuzzedNumber, 0); sound(t, err) {
 			salvaged = entriesFrom(t, salvage, nil, kv.Forward)
 		}
 		if !slices.IsSortedFunc(salvaged, func(a, b kv.Entry) int { return bytes.Compare(a.Key, b.Key) }) {
@@ -128,7 +128,7 @@ func FuzzTable(f *testing.F) {
 		if !sound(t, err) {
 			return
 		}
-		cursor := NewRun([]*Table{table}).Source(new(Cursor)).Cursor
+		cursor := NewRun(0, Whole(table)).Source(new(Cursor)).Cursor
 		all := entriesFrom(t, cursor, nil, kv.Forward)
 		var around []kv.Entry
 		if len(key) > 0 {
@@ -142,7 +142,7 @@ func FuzzTable(f *testing.F) {
 			return
 		}
 		for way, got := range map[string][]kv.Entry{"seeking": around, "lookups": found, "salvage": salvaged} {
-			if !slices.EqualFunc(got, all, equalEntries) && table.Number == fuzzedNumber {
+			if !slices.EqualFunc(got, all, equalEntries) && table.Number == fuzzedNumber && table.ID == 0 {
 				t.Fatalf("a scan gave %v, but %s gave %v", all, way, got)
 			}
 		}

@@ -67,7 +67,7 @@ func (t *Table) Layout() iter.Seq[Section] {
 		}
 		footer, magic := t.Size-footerBytes, t.Size-kv.MagicBytes
 		_ = emit(PropertiesSection, 0, t.partitions.at(i), footer, 0) && emit(Footer, 0, footer, magic, 0) &&
-			emit(MagicSection, 0, magic, t.Size, int(format.Version))
+			emit(MagicSection, 0, magic, t.Size, int(t.version))
 	}
 }
 

@@ -26,13 +26,14 @@ type Salvage struct {
 	block   int   // the next to read
 	offset  int64 // where it starts, or -1 if only the index can tell
 	entries []BlockEntry
+	start   []byte
 	above   []byte // the least key that may come next
 	losing  bool   // the last of Lost is still to be ended by a key
 }
 
-// OpenSalvage opens a table that should have the given number. It fails only if
-// the file cannot be opened at all, or is of an unknown version.
-func OpenSalvage(fsys vfs.FS, name string, number uint64) (*Salvage, error) {
+// OpenSalvage opens a table that should have the given number and ID. It fails only if
+// the file cannot be opened at all, is of an unknown version, or is a stranger.
+func OpenSalvage(fsys vfs.FS, name string, number, id uint64) (*Salvage, error) {
 	file, err := fsys.Open(name)
 	if err != nil {
 		return nil, err
@@ -44,6 +45,8 @@ func OpenSalvage(fsys vfs.FS, name string, number uint64) (*Salvage, error) {
 		return nil, errors.Join(err, file.Close())
 	} else if err == nil && t.Number != number {
 		err = kv.Corruptf(name, 0, "the file holds table %d", t.Number)
+	} else if err == nil && t.ID != id { // its blocks would pass their checksums
+		return nil, errors.Join(kv.Corruptf(name, 0, "the file holds another store's table"), file.Close())
 	}
 	s.Described = err == nil
 	if s.Described {
@@ -57,13 +60,20 @@ func OpenSalvage(fsys vfs.FS, name string, number uint64) (*Salvage, error) {
 	return s, nil
 }
 
+// Clip leaves out what lies below start. Call it before the cursor moves.
+func (s *Salvage) Clip(start []byte) {
+	if bytes.Compare(start, s.start) > 0 {
+		s.start, s.RangeTombstones = start, s.RangeTombstones.Within(kv.Range{Start: start})
+	}
+}
+
 // Close closes the file.
 func (s *Salvage) Close() error { return s.table.Close() }
 
 // Seek implements kv.Cursor, for a key that is not behind the cursor.
 func (s *Salvage) Seek(key []byte, _ kv.Direction) *kv.Entry {
 	entry := s.current()
-	for entry != nil && bytes.Compare(entry.Key, key) < 0 {
+	for entry != nil && (bytes.Compare(entry.Key, key) < 0 || bytes.Compare(entry.Key, s.start) < 0) {
 		entry = s.Step()
 	}
 	return entry

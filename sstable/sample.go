@@ -7,35 +7,22 @@ import (
 	"github.com/winnow/winnow/kv"
 )
 
-// A Sample is an entry, without its value, that stands for Bytes of its run.
-type Sample struct {
-	kv.Entry
-	Bytes int64
-}
-
-// Sample picks n entries from across the run, each with odds in proportion to
-// the space it takes. The same run gives the same samples.
-func (r *Run) Sample(n int) ([]Sample, error) {
-	var dataBytes int64
-	for _, t := range r.Tables {
-		dataBytes += t.filterOffset
-	}
-	cursor := Cursor{run: r, keysOnly: true}
+// Sample picks n entries, without their values, from across the whole table,
+// each with odds in proportion to the space it takes. The same table gives the
+// same samples.
+func (t *Table) Sample(n int) ([]kv.Entry, error) {
+	cursor := Cursor{run: NewRun(0, Whole(t)), keysOnly: true}
+	cursor.enterTable(0)
 	// Even spacing alone could fall in step with a pattern in the keys.
-	random := rand.New(rand.NewPCG(r.Tables[0].Number, 0))
-	var samples []Sample
-	table, passed := 0, int64(0)
-	for i := 0; i < n && dataBytes > 0; i++ {
-		offset := (int64(i)*dataBytes + random.Int64N(dataBytes)) / int64(n)
-		for ; offset >= passed+r.Tables[table].filterOffset; table++ {
-			passed += r.Tables[table].filterOffset
-		}
-		cursor.enterTable(table)
-		entry := cursor.seekOffset(offset-passed, random)
+	random := rand.New(rand.NewPCG(t.Number, 0))
+	var samples []kv.Entry
+	for i := 0; i < n && t.Blocks > 0 && t.DataBytes() > 0; i++ {
+		offset := (int64(i)*t.DataBytes() + random.Int64N(t.DataBytes())) / int64(n)
+		entry := cursor.seekOffset(offset, random)
 		if entry == nil {
 			return nil, cursor.err
 		}
-		samples = append(samples, Sample{*entry, r.Bytes / int64(n)})
+		samples = append(samples, *entry)
 	}
 	return samples, nil
 }
@@ -45,7 +32,8 @@ func (c *Cursor) seekOffset(offset int64, random *rand.Rand) *kv.Entry {
 	block := sort.Search(c.table.Blocks-1, func(block int) bool {
 		return !c.loadPartition(block/partitionBlocks) || c.partition.extent(block).End > offset
 	})
-	if c.dir, c.readAhead = kv.Forward, 0; !c.loadPartition(block/partitionBlocks) || !c.loadBlock(block) {
+	c.dir, c.readAhead = kv.Forward, 0
+	if !c.loadPartition(block/partitionBlocks) || !c.loadBlock(block) {
 		return nil
 	}
 	// Each entry takes the place of those before it with odds of its share of their bytes.

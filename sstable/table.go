@@ -23,6 +23,7 @@ type Table struct {
 	Number uint64
 	Size   int64
 
+	version        uint32 // of its format
 	identity       uint64 // unique in the process
 	metaBytes      int64
 	keepIndex      atomic.Bool
@@ -59,7 +60,8 @@ func (t *Table) readMeta() error {
 		return err
 	}
 	footer, magic := footer[:footerBytes-kv.MagicBytes], footer[footerBytes-kv.MagicBytes:]
-	if err := format.CheckMagic(magic, t.Name, t.Size-kv.MagicBytes); err != nil {
+	t.version, err = format.CheckMagic(magic, t.Name, t.Size-kv.MagicBytes)
+	if err != nil {
 		return err
 	}
 	footer, ok := kv.CutChecksum(footer, 0)
@@ -72,8 +74,9 @@ func (t *Table) readMeta() error {
 	if err != nil {
 		return err
 	}
-	if t.metaBytes = int64(len(data)); !t.decode(data, offset) {
-		return t.corrupt(offset, "the properties section is malformed")
+	t.metaBytes = int64(len(data))
+	if err := t.decode(data, offset); err != nil {
+		return kv.DecodingError(err, t.Name, offset, "the properties section")
 	}
 	return nil
 }

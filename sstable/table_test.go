@@ -62,10 +62,13 @@ func sameEntry(got *kv.Entry, value []byte, want kv.Entry) bool {
 func TestARunGivesBackWhatWasWritten(t *testing.T) {
 	random := rand.New(rand.NewPCG(7, 8))
 	entries := sortedEntries(random, 20_000)
-	run := NewRun([]*Table{
-		writeAndOpen(t, entries[:1], 12, nil), writeAndOpen(t, entries[1:100], 0, nil),
-		writeAndOpen(t, entries[100:9000], 30, nil), writeAndOpen(t, entries[9000:], 12, nil),
-	})
+	tables := Whole(
+		writeAndOpen(t, entries[:50], 12, nil), writeAndOpen(t, entries[50:51], 12, nil), writeAndOpen(t, entries[51:100], 0, nil),
+		writeAndOpen(t, entries[100:9000], 30, nil), writeAndOpen(t, entries[5000:], 12, nil),
+	)
+	// Two are clipped: the first, and one whose dead part lies over its neighbour.
+	tables[0], tables[4] = tables[0].From(entries[20].Key), tables[4].From(kv.Separator(entries[8999].Key, entries[9000].Key))
+	run, entries := NewRun(1, tables), entries[20:]
 	columns := NewColumns(nil, []*Run{run})
 	var scratch Scratch
 	var cursor Cursor
@@ -85,7 +88,7 @@ func TestARunGivesBackWhatWasWritten(t *testing.T) {
 			}
 		}
 		run.Source(&cursor)
-		for _, target := range append(sortedEntries(random, 500), kv.Entry{Key: []byte("a")}, kv.Entry{Key: []byte("z")}, entries[9000]) {
+		for _, target := range append(sortedEntries(random, 500), kv.Entry{Key: []byte("a")}, kv.Entry{Key: []byte("z")}, entries[8980], entries[8990], entries[5]) {
 			at, _ := slices.BinarySearchFunc(entries, target, func(a, b kv.Entry) int { return bytes.Compare(a.Key, b.Key) })
 			for dir, i := range map[kv.Direction]int{kv.Forward: at, kv.Backward: at - 1} {
 				got := cursor.Seek(target.Key, dir)

@@ -21,7 +21,7 @@ func (t *Table) Verify(ctx context.Context) error {
 	var scratch Scratch
 	var counted Properties
 	var last []byte
-	NewRun([]*Table{t}).Source(&cursor)
+	NewRun(0, Whole(t)).Source(&cursor)
 	for entry := cursor.Seek(nil, kv.Forward); entry != nil; entry = cursor.Step() {
 		if counted.Entries%64 == 0 && ctx.Err() != nil {
 			return ctx.Err()

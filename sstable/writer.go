@@ -16,9 +16,9 @@ const writeBytes = 256 << 10
 
 // WriterOptions say how to write a table.
 type WriterOptions struct {
-	Number, Epoch uint64
-	BitsPerKey    float64 // 0: no filter
-	Compress      bool
+	Number, ID, Epoch uint64
+	BitsPerKey        float64 // 0: no filter
+	Compress          bool
 }
 
 // A Writer writes tables, one after another, reusing its buffers. Start begins
@@ -48,7 +48,7 @@ func (w *Writer) Start(file io.Writer, options WriterOptions) {
 		file: file, options: options, pending: w.pending[:0], block: w.block, lastKey: w.lastKey[:0],
 		hashes: w.hashes[:0], sections: w.sections[:0], starts: w.starts[:0], startEnds: w.startEnds[:0],
 	}
-	w.meta.Epoch = options.Epoch
+	w.meta.ID, w.meta.Epoch = options.ID, options.Epoch
 }
 
 // Size returns about how large the data blocks are so far.
@@ -56,6 +56,9 @@ func (w *Writer) Size() int64 { return w.offset() + int64(w.block.size()) }
 
 // Entries returns how many entries have been added.
 func (w *Writer) Entries() int64 { return w.meta.Entries }
+
+// LastKey returns the key that was added last. It is good until the next Add.
+func (w *Writer) LastKey() []byte { return w.lastKey }
 
 // Err returns the first error so far.
 func (w *Writer) Err() error { return w.err }
@@ -88,6 +91,7 @@ func (w *Writer) Add(entry *kv.Entry, value []byte) {
 		w.hashes = append(w.hashes, blocked.Hash(key))
 	}
 	m.count(entry)
+	m.RawBytes += int64(len(key) + len(value))
 }
 
 func (w *Writer) endBlock() {
@@ -122,13 +126,20 @@ func (w *Writer) flush() {
 	w.written, w.pending = w.offset(), w.pending[:0]
 }
 
+// NoteClipped records that the numbered tables are dead below key, once this
+// one has joined the store.
+func (w *Writer) NoteClipped(tables []uint64, key []byte) {
+	w.meta.Clipped, w.meta.ClippedAt = tables, key
+}
+
 // Finish ends a table that has an entry or a range tombstone. The caller syncs it.
-func (w *Writer) Finish(deleted kv.Ranges) error {
+func (w *Writer) Finish(tombstones kv.Ranges) error {
 	m := &w.meta
 	w.endBlock()
 	m.Bounds.End = kv.Successor(w.lastKey)
-	if m.RangeTombstones = deleted; len(deleted) > 0 {
-		span := deleted[0].Span(deleted[len(deleted)-1])
+	m.RangeTombstones = tombstones
+	if len(tombstones) > 0 {
+		span := tombstones[0].Span(tombstones[len(tombstones)-1])
 		if m.Entries > 0 {
 			span = span.Span(m.Bounds)
 		}

@@ -19,7 +19,7 @@ import (
 	"github.com/winnow/winnow/kv"
 )
 
-var format = kv.Format{Magic: "WinnowWL", Version: 1}
+var format = kv.Format{Magic: "WinnowWL", Version: 2}
 
 const (
 	// headerBytes is the size of a log's header: magic and version, number, salt, checksum.
@@ -36,7 +36,7 @@ func appendHeader(dst []byte, number, salt uint64) []byte {
 }
 
 func decodeHeader(data []byte, name string) (number, salt uint64, err error) {
-	if err := format.CheckMagic(data, name, 0); err != nil {
+	if _, err := format.CheckMagic(data, name, 0); err != nil {
 		return 0, 0, err
 	}
 	header, ok := kv.CutChecksum(data[:min(len(data), headerBytes)], 0)

@@ -92,7 +92,7 @@ func checkUsable(t *testing.T, table *memtable.Memtable) {
 	var least []byte
 	cursor := snapshot.Source(new(memtable.Cursor)).Cursor
 	for entry := cursor.Seek(nil, kv.Forward); entry != nil; entry = cursor.Step() {
-		if bytes.Compare(entry.Key, least) < 0 || !snapshot.Get(entry.Key, blocked.Hash(entry.Key), new(kv.Entry)) {
+		if bytes.Compare(entry.Key, least) < 0 || !snapshot.Lookup(entry.Key, blocked.Hash(entry.Key), new(kv.Entry)).Decides() {
 			t.Fatalf("%q is out of order, or cannot be found", entry.Key)
 		}
 		least = kv.Successor(entry.Key)

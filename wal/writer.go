@@ -12,16 +12,18 @@ import (
 const (
 	minReserveStep = 64 << 10
 	maxReserveStep = 4 << 20
+	pageBytes      = 4 << 10
 )
 
 // A Writer appends to one log, from one goroutine at a time. After any error
-// but Reserve's, it may only be closed.
+// but Reserve's, it may only be synced and closed.
 type Writer struct {
 	Number uint64
 
 	file                   vfs.Writer
 	salt                   uint64
 	size, reserved, synced int64
+	vouched                int64 // how much the last record says was synced
 }
 
 // Create makes an empty log and syncs it. The caller syncs its directory. If
@@ -34,7 +36,7 @@ func Create(fsys vfs.FS, name string, number uint64, use vfs.Use) (*Writer, erro
 	}
 	w := &Writer{Number: number, file: file, salt: rand.Uint64(), size: headerBytes}
 	if use == vfs.SyncedLog {
-		w.synced = headerBytes
+		w.synced, w.vouched = headerBytes, headerBytes
 	}
 	if _, err = file.Write(appendHeader(nil, number, w.salt)); err == nil {
 		err = vfs.Sync(file)
@@ -49,13 +51,14 @@ func Create(fsys vfs.FS, name string, number uint64, use vfs.Use) (*Writer, erro
 func (w *Writer) Size() int64 { return w.size }
 
 // Reserve finds disk space for a record with so long a payload, and for a mark
-// and a seal after it. If it fails, nothing has changed.
-func (w *Writer) Reserve(payloadBytes int) error {
+// and a seal after it. It takes up to spareBytes more, for later records. If it
+// fails, nothing has changed.
+func (w *Writer) Reserve(payloadBytes int, spareBytes int64) error {
 	need := w.size + int64(payloadBytes) + 3*FrameBytes
 	if need <= w.reserved {
 		return nil
 	}
-	size := (need + min(max(w.size, minReserveStep), maxReserveStep)) &^ 4095
+	size := (need + max(min(max(w.size, minReserveStep), maxReserveStep, spareBytes), pageBytes)) &^ (pageBytes - 1)
 	if err := w.file.Reserve(size); err != nil {
 		return err
 	}
@@ -67,8 +70,14 @@ func (w *Writer) Reserve(payloadBytes int) error {
 // the rest is the payload: entries, as kv.Entry.Append writes them.
 func (w *Writer) Append(record []byte) error { return w.write(record, uint32(len(record)-FrameBytes)) }
 
-// Mark writes an empty record, as evidence of the latest Sync.
-func (w *Writer) Mark() error { return w.write(make([]byte, FrameBytes), 0) }
+// Mark writes an empty record as evidence of the latest Sync, if no record
+// carries that yet.
+func (w *Writer) Mark() error {
+	if w.synced == w.vouched {
+		return nil
+	}
+	return w.write(make([]byte, FrameBytes), 0)
+}
 
 // Seal ends the log.
 func (w *Writer) Seal() error { return w.write(make([]byte, FrameBytes), sealLength) }
@@ -77,6 +86,7 @@ func (w *Writer) write(record []byte, length uint32) error {
 	frame{length, uint32(w.synced), kv.Checksum(record[FrameBytes:], 0)}.put(record, w.salt, w.size)
 	_, err := w.file.Write(record)
 	w.size += int64(len(record))
+	w.vouched = w.synced
 	return err
 }
 

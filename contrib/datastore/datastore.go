@@ -4,8 +4,6 @@ package datastore
 import (
 	"context"
 	"errors"
-	"io/fs"
-	"os"
 	"sync"
 	"unsafe"
 
@@ -17,8 +15,7 @@ import (
 // Datastore keeps each datastore key as the Winnow key of the same bytes. It
 // is safe for concurrent use.
 type Datastore struct {
-	db  *winnow.DB
-	dir string
+	db *winnow.DB
 	// rewriting is shared by plain writes, and held alone by SetTTL, whose
 	// read and write must have no other write between them.
 	rewriting sync.RWMutex
@@ -39,7 +36,7 @@ func Open(dir string, opts *winnow.Options) (*Datastore, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Datastore{db: db, dir: dir}, nil
+	return &Datastore{db: db}, nil
 }
 
 // DB returns the store beneath, for its statistics, checkpoints and HasMany.
@@ -100,21 +97,11 @@ func (d *Datastore) Check(ctx context.Context) error { return d.db.Verify(ctx) }
 // DiskUsage adds up the sizes of the store's files, with the space that the
 // log has reserved.
 func (d *Datastore) DiskUsage(context.Context) (uint64, error) {
-	entries, err := os.ReadDir(d.dir)
-	if err != nil {
-		return 0, err
+	stats := d.db.Stats()
+	if errors.Is(stats.BackgroundError, winnow.ErrClosed) {
+		return 0, stats.BackgroundError
 	}
-	var total uint64
-	for _, entry := range entries {
-		switch info, err := entry.Info(); {
-		case errors.Is(err, fs.ErrNotExist): // merged away since it was listed
-		case err != nil:
-			return 0, err
-		case info.Mode().IsRegular():
-			total += uint64(info.Size())
-		}
-	}
-	return total, nil
+	return uint64(stats.DiskBytes), nil
 }
 
 // Close makes every write durable and closes the store.

@@ -16,6 +16,7 @@ import (
 
 	"github.com/winnow/winnow"
 	"github.com/winnow/winnow/contrib/datastore"
+	"github.com/winnow/winnow/vfs"
 )
 
 func must(t testing.TB, err error) {
@@ -135,6 +136,18 @@ func TestDiskUsageFollowsTheData(t *testing.T) {
 	before := usage(1)
 	if grown := usage(20_000) - before; grown < 2e6 || grown > 3e6 {
 		t.Errorf("2 MB of values added %d bytes", grown)
+	}
+}
+
+func TestDiskUsageNeedsNoPath(t *testing.T) {
+	t.Chdir(t.TempDir())
+	moved, inMemory := open(t, "store", nil), open(t, "store", &winnow.Options{FS: vfs.NewMem()})
+	t.Chdir(t.TempDir())
+	for _, d := range []*datastore.Datastore{moved, inMemory} {
+		fill(t, d, 100)
+		if size, err := ds.DiskUsage(t.Context(), d); err != nil || size < 10_000 || size != uint64(d.DB().Stats().DiskBytes) {
+			t.Errorf("%d bytes, %v", size, err)
+		}
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -54,6 +55,7 @@ func distinct() *fixed {
 		PredictedReadsPerMiss: 0.112, ReadAmplification: 113, WriteAmplification: 1.14, SpaceAmplification: 1.15,
 		LogBytesWritten: 116, TableBytesWritten: 117, Syncs: 118, Flushes: 119, Compactions: 120,
 		CompactionDebtBytes: 121, Stalls: 122, StallTime: 1500 * time.Millisecond,
+		DiskBytes: 125, PinnedBytes: 126, LiveBytes: 127, OpenIterators: 128, OpenSnapshots: 129, RefusedWrites: 130, ClockSkew: -131 * time.Second,
 		BackgroundErrors: 124, BackgroundError: errors.New("disk full"),
 		Levels: []winnow.LevelStats{
 			{Tables: 201, Entries: 202, Tombstones: 203, Bytes: 204, FilterBytes: 205, BitsPerKey: 20, PredictedRate: 0.207},
@@ -117,4 +119,27 @@ func TestTwoLiveStoresShareARegistry(t *testing.T) {
 	if _, ok := scrape(t, used, idle)["winnow_tables idle"]; !ok {
 		t.Error("closing one store spoiled the scrape")
 	}
+}
+
+func TestAFullOrClosedStoreIsFailing(t *testing.T) {
+	db, err := winnow.Open(t.TempDir(), &winnow.Options{NoSync: true, NoCompression: true, MaxDiskBytes: 1 << 20})
+	must(t, err)
+	want := func(failing, refused float64) {
+		t.Helper()
+		got := scrape(t, winnowprom.NewCollector(db, "a"))
+		if got["winnow_failing a"] != failing || got["winnow_refused_writes_total a"] != refused {
+			t.Errorf("failing is %v, after %v refused writes", got["winnow_failing a"], got["winnow_refused_writes_total a"])
+		}
+	}
+	for i := 0; err == nil; i++ {
+		err = db.Put(fmt.Append(nil, i), make([]byte, 1000))
+	}
+	if !errors.Is(err, syscall.ENOSPC) {
+		t.Fatal(err)
+	}
+	want(1, 1)
+	must(t, errors.Join(db.Clear(), db.Put(nil, nil)))
+	want(0, 1)
+	must(t, db.Close())
+	want(1, 1)
 }

@@ -1,8 +1,13 @@
 package manifest
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
+	"io/fs"
+	"math/rand/v2"
 	"path/filepath"
+	"regexp"
 	"strconv"
 
 	"github.com/winnow/winnow/vfs"
@@ -14,9 +19,13 @@ const (
 	StagedName = "MANIFEST.tmp"
 	// WriterLock is held by the one writer.
 	WriterLock = "LOCK"
-	// ReaderLock is shared by read-only openers. The writer deletes nothing
-	// while they hold it.
+	// ReaderLock is shared by read-only openers that may need any file, and
+	// PinsLock by those that have said which.
 	ReaderLock = "READERS"
+	PinsLock   = "PINS"
+	// ReserveName holds a little space, which is given up to write the manifest
+	// on a volume that has no other.
+	ReserveName = "RESERVE"
 )
 
 // The endings of numbered files.
@@ -26,10 +35,48 @@ const (
 )
 
 // Numbers have a fixed width, so that a later file sorts later.
-const (
-	numberDigits = 12
-	maxNumber    = 999_999_999_999
-)
+const maxNumber = 999_999_999_999
+
+// A File is a table or a log.
+type File struct {
+	Number uint64
+	// ID is random, so that no table's name stands for two contents, even in a
+	// copy of the store that has gone its own way. Logs, and tables of format 1, have 0.
+	ID  uint64
+	Ext string
+}
+
+// NewTable returns a table of the given number, with a new ID.
+func NewTable(number uint64) File { return File{number, NewID(), TableExt} }
+
+// Log returns the log of the given number.
+func Log(number uint64) File { return File{Number: number, Ext: LogExt} }
+
+// NewID returns an identity for a table or a store. Its top bit is set, so it is
+// never 0 and always takes the same room.
+func NewID() uint64 { return rand.Uint64() | 1<<63 }
+
+// Name returns the file's name within its directory.
+func (f File) Name() string {
+	if f.ID == 0 {
+		return fmt.Sprintf("%012d%s", f.Number, f.Ext)
+	}
+	return fmt.Sprintf("%012d-%016x%s", f.Number, f.ID, f.Ext)
+}
+
+var numberedName = regexp.MustCompile(`^(\d{12})(?:\.wal|(?:-([0-9a-f]{16}))?\.sst)$`)
+
+// ParseName returns the table or log that has the given name.
+func ParseName(name string) (f File, ok bool) {
+	parts := numberedName.FindStringSubmatch(name)
+	if parts == nil {
+		return f, false
+	}
+	f.Ext = filepath.Ext(name)
+	f.Number, _ = strconv.ParseUint(parts[1], 10, 64)
+	f.ID, _ = strconv.ParseUint(parts[2], 16, 64) // 0 if there is none
+	return f, f.Name() == name
+}
 
 // A Dir is a store's directory.
 type Dir struct {
@@ -40,21 +87,42 @@ type Dir struct {
 // Join returns the path of a file in the directory.
 func (d Dir) Join(name string) string { return filepath.Join(d.Path, name) }
 
-// Table returns the path of a table.
-func (d Dir) Table(number uint64) string { return d.numbered(number, TableExt) }
+// PathOf returns the path of a table or a log.
+func (d Dir) PathOf(f File) string { return d.Join(f.Name()) }
 
-// Log returns the path of a log.
-func (d Dir) Log(number uint64) string { return d.numbered(number, LogExt) }
-
-func (d Dir) numbered(number uint64, ext string) string {
-	return d.Join(fmt.Sprintf("%0*d%s", numberDigits, number, ext))
+// Load reads the directory's manifest.
+func (d Dir) Load() (*Manifest, error) {
+	data, err := vfs.ReadFrom(d.FS, d.Join(FileName), 0)
+	if err != nil {
+		return nil, err
+	}
+	return Decode(data, d.Join(FileName))
 }
 
-// ParseName returns the number and ending of a table's or a log's name.
-func ParseName(name string) (number uint64, ext string, ok bool) {
-	if ext = filepath.Ext(name); len(name) != numberDigits+len(ext) || ext != TableExt && ext != LogExt {
-		return 0, "", false
+// Stage writes m beside the manifest, and syncs it and the names of the files
+// that it lists. The store has not changed, whether or not it fails.
+func (d Dir) Stage(m *Manifest) error {
+	if err := d.FS.Remove(d.Join(StagedName)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
 	}
-	number, err := strconv.ParseUint(name[:numberDigits], 10, 64)
-	return number, ext, err == nil
+	if err := vfs.WriteFile(d.FS, d.Join(StagedName), bytes.NewReader(m.Encode())); err != nil {
+		return err
+	}
+	return vfs.SyncDir(d.FS, d.Path)
+}
+
+// Commit makes the staged manifest the store's. If it fails, a crash may leave either.
+func (d Dir) Commit() error {
+	if err := d.FS.Rename(d.Join(StagedName), d.Join(FileName)); err != nil {
+		return err
+	}
+	return vfs.SyncDir(d.FS, d.Path)
+}
+
+// Save stages and commits m.
+func (d Dir) Save(m *Manifest) error {
+	if err := d.Stage(m); err != nil {
+		return err
+	}
+	return d.Commit()
 }

@@ -5,123 +5,122 @@
 package manifest
 
 import (
-	"bytes"
 	"errors"
-	"io/fs"
-	"math"
 
+	"github.com/winnow/winnow/internal/clock"
 	"github.com/winnow/winnow/kv"
-	"github.com/winnow/winnow/vfs"
+	"github.com/winnow/winnow/sstable"
+	"github.com/winnow/winnow/wal"
 )
-
-var format = kv.Format{Magic: "WinnowMF", Version: 1}
 
 // A Manifest says which files make up a store.
 type Manifest struct {
-	// NextNumber is greater than that of any file named so far.
+	// StoreID is shared by a store and its checkpoints. It is 0 in format 1.
+	StoreID uint64
+	// NextNumber is greater than that of any file or run named so far.
 	NextNumber uint64
-	// FlushedBytes and MergedBytes count the tables written in the store's life.
-	FlushedBytes, MergedBytes int64
+	// FlushedBytes and CompactedBytes count the tables written in the store's life.
+	FlushedBytes, CompactedBytes int64
+
 	// Logs hold the writes that no table does, oldest first. A log is named
 	// here before it is used, so a lost one is noticed.
 	Logs []uint64
-	// Runs are newest first, each in key order.
-	Runs [][]Table
+	// FlushedRecords of the logs, from the first on, are in tables already.
+	FlushedRecords int64
+
+	Runs []Run // newest first
+	// Compactions have been begun, and are resumed by the next writer.
+	Compactions []Compaction
+	Clock       clock.Saved
+}
+
+// A Run is a sorted run of tables.
+type Run struct {
+	ID     uint64
+	Tables []Table // in key order
 }
 
 // A Table is one table of a run.
 type Table struct {
-	Number uint64
-	Size   int64
+	File
+	Size int64
+	// Bounds hold the table's own. They are cut short, since keys may be long.
 	Bounds kv.Range
+	// ClippedAt, unless empty, is the key below which the table is dead.
+	ClippedAt []byte
 }
 
-// Encode returns the manifest's stored form.
-func (m *Manifest) Encode() []byte {
-	data := kv.AppendNumbers(format.AppendMagic(nil), int64(m.NextNumber), m.FlushedBytes, m.MergedBytes, int64(len(m.Logs)))
-	data = kv.AppendNumbers(kv.AppendNumbers(data, m.Logs...), len(m.Runs))
+// A Compaction joins adjacent runs, and has dealt with the keys below From.
+type Compaction struct {
+	Runs []uint64 // newest first
+	From []byte
+}
+
+// maxBoundBytes is how much of a table's bounds is listed.
+const maxBoundBytes = 64
+
+func shorten(r kv.Range) kv.Range {
+	r.Start = r.Start[:min(len(r.Start), maxBoundBytes)]
+	if len(r.End) > maxBoundBytes {
+		r.End = kv.PrefixEnd(r.End[:maxBoundBytes])
+	}
+	return r
+}
+
+// FileOf returns the file that holds a table.
+func FileOf(t *sstable.Table) File { return File{t.Number, t.ID, TableExt} }
+
+// List returns runs as a manifest lists them.
+func List(runs []*sstable.Run) []Run {
+	listed := make([]Run, len(runs))
+	for i, run := range runs {
+		listed[i].ID = run.ID
+		for _, t := range run.Tables {
+			table := Table{File: FileOf(t.Table), Size: t.Size, Bounds: shorten(t.Table.Bounds)}
+			if t.IsClipped() {
+				table.ClippedAt = t.Bounds.Start
+			}
+			listed[i].Tables = append(listed[i].Tables, table)
+		}
+	}
+	return listed
+}
+
+// Tables yields every table, those of the newest run first.
+func (m *Manifest) Tables(yield func(Table) bool) {
 	for _, run := range m.Runs {
-		data = kv.AppendNumbers(data, len(run))
-		for _, table := range run {
-			data = kv.AppendRange(kv.AppendNumbers(data, int64(table.Number), table.Size), table.Bounds)
+		for _, table := range run.Tables {
+			if !yield(table) {
+				return
+			}
 		}
 	}
-	return kv.AppendChecksum(data, 0, 0)
 }
 
-// Decode reads the stored form, which came from the named file.
-func Decode(data []byte, name string) (*Manifest, error) {
-	if err := format.CheckMagic(data, name, 0); err != nil {
-		return nil, err
-	}
-	data, ok := kv.CutChecksum(data, 0)
-	if !ok || len(data) < kv.MagicBytes {
-		return nil, kv.Corruptf(name, kv.MagicBytes, "the manifest fails its checksum")
-	}
-	m := new(Manifest)
-	if !m.decode(&kv.Fields{Data: data[kv.MagicBytes:]}) {
-		return nil, kv.Corruptf(name, kv.MagicBytes, "the manifest is malformed")
-	}
-	return m, nil
-}
-
-func (m *Manifest) decode(f *kv.Fields) bool {
-	m.NextNumber = uint64(f.Number(maxNumber))
-	m.FlushedBytes, m.MergedBytes = f.Number(math.MaxInt64), f.Number(math.MaxInt64)
-	seen, valid := map[uint64]bool{}, true
-	number := func() uint64 {
-		n := uint64(f.Number(maxNumber))
-		valid, seen[n] = valid && n < m.NextNumber && !seen[n], true
-		return n
-	}
-	for logs := f.Count(); logs > 0 && valid; logs-- {
-		m.Logs = append(m.Logs, number())
-	}
-	for runs := f.Count(); runs > 0 && valid; runs-- {
-		var run []Table
-		for tables := f.Count(); tables > 0 && valid; tables-- {
-			table := Table{number(), f.Number(math.MaxInt64), f.Range()}
-			valid = valid && (len(run) == 0 || !kv.Before(table.Bounds.Start, run[len(run)-1].Bounds.End))
-			run = append(run, table)
-		}
-		m.Runs, valid = append(m.Runs, run), valid && len(run) > 0
-	}
-	return valid && f.Done()
-}
-
-// Load reads the directory's manifest.
-func (d Dir) Load() (*Manifest, error) {
-	data, err := vfs.ReadFrom(d.FS, d.Join(FileName), 0)
+// OpenTable opens a table, and checks that it is the one that the manifest means.
+func (d Dir) OpenTable(listed Table) (sstable.Slice, error) {
+	t, err := sstable.Open(d.FS, d.PathOf(listed.File))
 	if err != nil {
-		return nil, err
+		return sstable.Slice{}, err
 	}
-	return Decode(data, d.Join(FileName))
+	slice := sstable.Whole(t)[0].From(listed.ClippedAt)
+	if FileOf(t) != listed.File || t.Size != listed.Size || !shorten(t.Bounds).Equal(shorten(listed.Bounds)) || slice.Bounds.Empty() {
+		return sstable.Slice{}, errors.Join(kv.Corruptf(t.Name, 0, "it is not the table that the manifest lists"), t.Close())
+	}
+	return slice, nil
 }
 
-// Stage writes m beside the manifest, and syncs it and the names of the files
-// that it lists. The store has not changed, whether or not it fails.
-func (d Dir) Stage(m *Manifest) error {
-	if err := d.FS.Remove(d.Join(StagedName)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
+// Replay calls apply for each record of m's logs that no table holds.
+func (d Dir) Replay(m *Manifest, apply func(wal.Record)) error {
+	var chain []wal.File
+	for _, number := range m.Logs {
+		chain = append(chain, wal.File{Name: d.PathOf(Log(number)), Number: number})
 	}
-	if err := vfs.WriteFile(d.FS, d.Join(StagedName), bytes.NewReader(m.Encode())); err != nil {
-		return err
-	}
-	return vfs.SyncDir(d.FS, d.Path)
-}
-
-// Commit makes the staged manifest the store's. If it fails, a crash may leave either.
-func (d Dir) Commit() error {
-	if err := d.FS.Rename(d.Join(StagedName), d.Join(FileName)); err != nil {
-		return err
-	}
-	return vfs.SyncDir(d.FS, d.Path)
-}
-
-// Save stages and commits m.
-func (d Dir) Save(m *Manifest) error {
-	if err := d.Stage(m); err != nil {
-		return err
-	}
-	return d.Commit()
+	var records int64
+	return wal.Replay(d.FS, chain, func(record wal.Record) {
+		records++
+		if records > m.FlushedRecords {
+			apply(record)
+		}
+	})
 }

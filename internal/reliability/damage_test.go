@@ -85,6 +85,9 @@ type wound struct {
 func (s *specimen) wounds(t *testing.T, seed uint64, each func(wound) error) {
 	luck := newRand(seed)
 	for _, name := range filesIn(t, s.disk, storeDir, "") {
+		if filepath.Base(name) == "RESERVE" { // it holds only space
+			continue
+		}
 		data := readFile(t, s.disk, name)
 		try := func(how string, at int, disk *vfs.Mem, tornFrom int) {
 			w := wound{name, how, disk, at, []state{s.present()}, len(data) == 0 || isLog(name) && at >= logEnd(data)}

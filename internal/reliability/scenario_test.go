@@ -167,7 +167,7 @@ func TestAnUnknownVersionIsRefusedAndLeftAlone(t *testing.T) {
 	}
 }
 
-func TestAClockThatStepsBackUncoversNoOlderValue(t *testing.T) {
+func TestAClockThatStepsBackRevivesNothing(t *testing.T) {
 	key := []byte("key")
 	for name, meanwhile := range map[string]func(*winnow.DB) error{
 		"nothing": func(*winnow.DB) error { return nil },
@@ -180,12 +180,12 @@ func TestAClockThatStepsBackUncoversNoOlderValue(t *testing.T) {
 		opts.Now = c.now
 		db := open(t, storeDir, opts)
 		putNumbered(t, db, 0, 100, valueText[:100])
-		succeed(t, db.Put(key, []byte("older")), db.Flush(), db.Put(key, []byte("newer"), winnow.TTL(time.Minute)))
-		c.advance(time.Hour)
+		succeed(t, db.Put(key, []byte("older")), db.Flush(), db.Put(key, []byte("newer"), winnow.TTL(time.Second)))
+		c.advance(time.Minute)
 		succeed(t, checkGet(db, key, cell{}), meanwhile(db))
 		c.advance(-2 * time.Hour)
 		succeed(t, checkGet(db, key, cell{}), db.Close())
-		if value, err := open(t, storeDir, opts).Get(key); string(value) != "newer" && !errors.Is(err, winnow.ErrNotFound) {
+		if value, err := open(t, storeDir, opts).Get(key); !errors.Is(err, winnow.ErrNotFound) {
 			t.Errorf("after %s the key is %q, %v", name, value, err)
 		}
 	}

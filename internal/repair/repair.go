@@ -10,10 +10,14 @@ import (
 	"errors"
 	"io/fs"
 	"slices"
+	"sync/atomic"
 
 	"github.com/winnow/winnow/compaction"
-	"github.com/winnow/winnow/internal/catalog"
+	"github.com/winnow/winnow/internal/clock"
+	"github.com/winnow/winnow/internal/disk"
+	"github.com/winnow/winnow/internal/draft"
 	"github.com/winnow/winnow/internal/manifest"
+	"github.com/winnow/winnow/internal/version"
 	"github.com/winnow/winnow/kv"
 	"github.com/winnow/winnow/memtable"
 	"github.com/winnow/winnow/sstable"
@@ -28,42 +32,62 @@ type Result struct {
 	Lost, Stale kv.Ranges
 }
 
-// Run makes a store at to from the one at from, which it only reads. out says
-// how to write tables.
-func Run(from, to manifest.Dir, out *compaction.Output) (*Result, error) {
-	lock, err := catalog.LockToRead(from)
+// Run makes a store at to from the one at from, which it only reads.
+func Run(ctx context.Context, from, to manifest.Dir, config compaction.Config, options version.Options) (*Result, error) {
+	lock, err := version.LockToRead(from)
 	if err != nil {
 		return nil, err
 	}
 	defer lock.Close() //nolint:errcheck // the repair stands either way
-	w := &wreck{dir: from}
+	w := &damagedStore{dir: from}
 	defer w.close()
-	if err := w.open(); err != nil {
+	if err := w.open(ctx); err != nil {
 		return nil, err
 	}
-	result := new(Result)
-	err = catalog.Build(to, func(draft manifest.Dir) (*manifest.Manifest, error) {
-		m := &manifest.Manifest{NextNumber: 1}
-		out.NewName = func() (string, uint64) {
-			m.NextNumber++
-			return draft.Table(m.NextNumber - 1), m.NextNumber - 1
-		}
+	storeClock := clock.New(options.Now, options.ClockGrace, options.Logger, w.clock)
+	keys := &liveCounter{Cursor: w.merge(), now: storeClock.Now()}
+	err = draft.Build(to, func(dir manifest.Dir) (*manifest.Manifest, error) {
+		var next atomic.Uint64
+		next.Store(1)
+		state := compaction.State{Config: config, Disk: disk.New(dir, options.MaxDiskBytes, nil).Measure(), Now: storeClock.Earliest()}
+		out := state.NewOutput(dir, &next, 0, nil, 0)
 		defer out.Discard() // closes the tables, and leaves their files
-		if err := out.Write(context.Background(), w.merge(), nil); err != nil || len(out.Tables) == 0 {
-			return m, err
+		run, err := out.WriteRun(ctx, &compaction.Input{Cursor: keys})
+		m := &manifest.Manifest{NextNumber: next.Load(), Clock: storeClock.Saved()}
+		if run != nil {
+			m.Runs, m.FlushedBytes = manifest.List([]*sstable.Run{run}), run.Bytes
 		}
-		run := sstable.NewRun(out.Tables)
-		m.Runs, m.FlushedBytes, result.Keys = catalog.List([]*sstable.Run{run}), run.Bytes, run.Entries
-		return m, nil
+		return m, err
 	})
 	if err != nil {
 		return nil, err
 	}
+	result := &Result{Keys: keys.live}
 	w.assess(result)
 	return result, nil
 }
 
-func (w *wreck) merge() *kv.Merge {
+// A liveCounter counts the live entries that a cursor passes. An expired one may
+// be copied too, until the store's trusted time has caught up with it.
+type liveCounter struct {
+	kv.Cursor
+	now  kv.Time
+	live int64
+}
+
+func (c *liveCounter) Seek(key []byte, dir kv.Direction) *kv.Entry {
+	return c.count(c.Cursor.Seek(key, dir))
+}
+func (c *liveCounter) Step() *kv.Entry { return c.count(c.Cursor.Step()) }
+
+func (c *liveCounter) count(entry *kv.Entry) *kv.Entry {
+	if entry != nil && entry.Live(c.now) {
+		c.live++
+	}
+	return entry
+}
+
+func (w *damagedStore) merge() *kv.Merge {
 	merge := &kv.Merge{Sources: []kv.Source{w.logged.Snapshot().Source(new(memtable.Cursor))}}
 	for _, t := range w.tables {
 		if t.Salvage == nil {
@@ -79,25 +103,25 @@ func (w *wreck) merge() *kv.Merge {
 }
 
 // assess gathers what the merge met on its way.
-func (w *wreck) assess(result *Result) {
+func (w *damagedStore) assess(result *Result) {
 	var lost, stale []kv.Range
 	if w.anyKeySuspect {
 		lost, stale = []kv.Range{{}}, []kv.Range{{}}
 	}
 	for i, t := range w.tables {
-		gaps := []kv.Range{t.bounds}
+		missed := []kv.Range{t.bounds}
 		if t.Salvage != nil {
-			gaps = t.Lost
+			missed = t.Lost
 			for _, err := range t.Damage {
-				w.note(w.dir.Table(t.number), err)
+				w.note(w.dir.PathOf(t.File), err)
 			}
 		}
-		for _, gap := range gaps {
-			gap = gap.Intersect(t.bounds)
-			lost = append(lost, gap)
+		for _, part := range missed {
+			part = part.Intersect(t.bounds)
+			lost = append(lost, part)
 			for _, older := range w.tables[i+1:] {
-				if older.Salvage != nil && gap.Overlaps(older.bounds) {
-					stale = append(stale, gap.Intersect(older.bounds))
+				if older.Salvage != nil && part.Overlaps(older.bounds) {
+					stale = append(stale, part.Intersect(older.bounds))
 				}
 			}
 		}
@@ -106,7 +130,7 @@ func (w *wreck) assess(result *Result) {
 }
 
 // note records an error that was met in a file.
-func (w *wreck) note(name string, err error) {
+func (w *damagedStore) note(name string, err error) {
 	damage, ok := errors.AsType[*kv.CorruptError](err)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = errors.New("the file is missing")

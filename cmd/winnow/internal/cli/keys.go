@@ -75,7 +75,7 @@ func newDeleteCommand() *cobra.Command {
 		Example: `  winnow delete db greeting`,
 		Args:    argCount(2, 2),
 	}
-	w, keys := writer{mustExist: true}, keySpelling(cmd)
+	w, keys := writer{options: winnow.Options{MustExist: true}}, keySpelling(cmd)
 	w.addNoMergeFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		key, err := keys.parse(args[1])

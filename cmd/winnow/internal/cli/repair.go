@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/winnow/winnow"
-	"github.com/winnow/winnow/vfs"
 )
 
 var errLost = errors.New("the copy was made, but some writes may be missing from it")
@@ -21,16 +20,9 @@ lost, and TO then holds the rest.`,
 		Example: `  winnow repair db db-repaired`,
 		Args:    argCount(2, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			// Ctrl-C fails the next write, after which Repair clears up by itself.
-			files := vfs.Faulty(vfs.OS, func(op vfs.Op, _ string) error {
-				if op != vfs.OpWrite {
-					return nil
-				}
-				return cmd.Context().Err()
-			})
 			var report *winnow.RepairReport
 			err := waitFor(cmd, "Repairing", func() (err error) {
-				report, err = winnow.Repair(args[0], args[1], &winnow.Options{FS: files})
+				report, err = winnow.RepairContext(cmd.Context(), args[0], args[1], nil)
 				return err
 			})
 			if err != nil {

@@ -56,6 +56,10 @@ func formatStats(s winnow.Stats) string {
 	if s.MemtableEntries > 0 {
 		fmt.Fprintf(&text, "\nmemtable: %s from the log, not yet in a table", count(s.MemtableEntries, "entry"))
 	}
+	fmt.Fprintf(&text, "\ndisk: %s in all, about %s live", size(s.DiskBytes), size(s.LiveBytes))
+	if s.PinnedBytes > 0 {
+		fmt.Fprintf(&text, ", %s kept only for readers", size(s.PinnedBytes))
+	}
 	fmt.Fprintf(&text, "\nblock reads per miss: %.4f predicted", s.PredictedReadsPerMiss)
 	fmt.Fprintf(&text, "\namplification: read %d, write %.2f, space %.2f", s.ReadAmplification, s.WriteAmplification, s.SpaceAmplification)
 	return text.String()

@@ -3,14 +3,10 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"github.com/winnow/winnow"
-	"github.com/winnow/winnow/internal/manifest"
 )
 
 func withStore(dir string, opts winnow.Options, use func(*winnow.DB) error) error {
@@ -40,9 +36,8 @@ func readFewKeys(dir string, use func(*winnow.DB) error) error {
 
 // writer opens a store for a command that changes it.
 type writer struct {
-	options   winnow.Options
-	mustExist bool
-	noMerge   bool
+	options winnow.Options
+	noMerge bool
 }
 
 // addTuningFlags adds the flags that shape the tables that the command writes.
@@ -51,7 +46,7 @@ func (w *writer) addTuningFlags(cmd *cobra.Command) {
 	policies := map[string]winnow.FilterPolicy{"optimal": winnow.OptimalBits, "equal": winnow.EqualBits, "none": winnow.NoFilters}
 	addChoiceFlag(cmd, &w.options.FilterPolicy, policies, "filters", "share the bits among levels by `POLICY`: optimal (default), equal or none")
 	addSizeFlag(cmd, &w.options.MemtableBytes, "memtable", "gather `SIZE` in memory before writing a table (default 64MiB)")
-	addSizeFlag(cmd, &w.options.TableBytes, "table-size", "end a table at `SIZE` (default: four memtables)")
+	addSizeFlag(cmd, &w.options.TableBytes, "table-size", "end a table at `SIZE` (default: one to four memtables, as the store grows)")
 }
 
 func (w *writer) addNoMergeFlag(cmd *cobra.Command) {
@@ -61,11 +56,6 @@ func (w *writer) addNoMergeFlag(cmd *cobra.Command) {
 // write does not sync each write: what was written survives a killed process
 // anyway, and Close makes it survive power loss before the command ends.
 func (w *writer) write(cmd *cobra.Command, dir string, use func(*winnow.DB) error) error {
-	if _, err := os.Stat(filepath.Join(dir, manifest.FileName)); w.mustExist && errors.Is(err, fs.ErrNotExist) {
-		if err := readFewKeys(dir, func(*winnow.DB) error { return nil }); err != nil {
-			return err // which says what is there instead
-		}
-	}
 	opts := w.options
 	opts.NoSync = true
 	return withStore(dir, opts, func(db *winnow.DB) error {

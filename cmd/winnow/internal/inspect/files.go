@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"os"
-	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/winnow/winnow/cmd/winnow/internal/printable"
@@ -119,15 +119,29 @@ func (p *printer) manifest() error {
 	p.print(part{Bytes: kv.MagicBytes, Checksum: sumEndingAt(kv.MagicBytes), Kind: "stamp",
 		Note: fmt.Sprintf("%s, version %d", data[:8], binary.LittleEndian.Uint32(data[8:]))})
 
-	var dir manifest.Dir
-	details := []string{fmt.Sprintf("next file number %d; %d bytes ever flushed, %d ever merged", m.NextNumber, m.FlushedBytes, m.MergedBytes)}
+	details := []string{fmt.Sprintf("next file number %d; %d bytes ever flushed, %d ever merged", m.NextNumber, m.FlushedBytes, m.CompactedBytes)}
+	if m.StoreID != 0 {
+		details = append(details, fmt.Sprintf("store %016x, trusted time %s", m.StoreID, instant(m.Clock.Trusted)))
+	}
 	for _, log := range m.Logs {
-		details = append(details, "log "+filepath.Base(dir.Log(log)))
+		details = append(details, "log "+manifest.Log(log).Name())
+	}
+	if m.FlushedRecords > 0 {
+		details = append(details, fmt.Sprintf("the logs' first %d records are in tables", m.FlushedRecords))
 	}
 	for level, run := range m.Runs {
-		details = append(details, p.details(len(run), func(i int) string {
-			return fmt.Sprintf("level %d: %s, %d bytes, %s", level, filepath.Base(dir.Table(run[i].Number)), run[i].Size, bounds(run[i].Bounds))
+		details = append(details, p.details(len(run.Tables), func(i int) string {
+			t := run.Tables[i]
+			text := fmt.Sprintf("level %d: %s, %d bytes, %s", level, t.Name(), t.Size, bounds(t.Bounds))
+			if len(t.ClippedAt) > 0 {
+				text += ", dead below " + quoted(t.ClippedAt)
+			}
+			return text
 		})...)
+	}
+	for _, c := range m.Compactions {
+		first := slices.IndexFunc(m.Runs, func(run manifest.Run) bool { return run.ID == c.Runs[0] })
+		details = append(details, fmt.Sprintf("a compaction of levels %d to %d has come to %s", first, first+len(c.Runs)-1, quoted(c.From)))
 	}
 	p.print(part{Offset: kv.MagicBytes, Bytes: p.size - kv.MagicBytes, Checksum: sumEndingAt(p.size), Kind: "files", Details: details})
 	return nil
@@ -172,5 +186,7 @@ func expiry(t kv.Time) string {
 	if t == kv.Never {
 		return ""
 	}
-	return ", expires " + t.Time().UTC().Format(time.RFC3339Nano)
+	return ", expires " + instant(t)
 }
+
+func instant(t kv.Time) string { return t.Time().UTC().Format(time.RFC3339Nano) }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/winnow/winnow"
 	"github.com/winnow/winnow/internal/blocked"
-	"github.com/winnow/winnow/internal/catalog"
 	"github.com/winnow/winnow/internal/manifest"
 	"github.com/winnow/winnow/kv"
 	"github.com/winnow/winnow/sstable"
@@ -39,7 +38,7 @@ type table struct {
 	LineCount  int     `json:"lineCount"`
 	Lines      []byte  `json:"lines"` // the filter's first, in stored form
 
-	file *sstable.Table
+	file sstable.Slice
 }
 
 type block struct {
@@ -72,8 +71,8 @@ type survey struct {
 func (s *survey) readTables(files manifest.Dir, m *manifest.Manifest) error {
 	s.Levels = make([]level, len(m.Runs))
 	for i, run := range m.Runs {
-		for _, listed := range run {
-			file, err := catalog.OpenTable(files, listed)
+		for _, listed := range run.Tables {
+			file, err := files.OpenTable(listed)
 			if err != nil {
 				return err
 			}

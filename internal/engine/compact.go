@@ -1,0 +1,151 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/winnow/winnow/compaction"
+	"github.com/winnow/winnow/internal/version"
+	"github.com/winnow/winnow/kv"
+	"github.com/winnow/winnow/sstable"
+)
+
+// A job is a compaction whose runs have been claimed.
+type job struct {
+	runs       []uint64 // their IDs, newest first
+	inputBytes int64
+	rest       kv.Range
+	// expired, unless empty, are all that the job does: tables to drop unread.
+	expired map[*sstable.Table]bool
+
+	asked    bool // by a caller, so it rewrites every table and is not resumed
+	optional bool // it only makes reads faster
+	ramped   bool // see [compaction.Sizes.Ramped]
+}
+
+var errCrowded = fmt.Errorf("readers, snapshots or iterators hold the files that it would free: %w", syscall.ENOSPC)
+
+// compact takes a job's steps until it ends. Each is committed, and frees the
+// input that it has spent, so the job can stop between any two.
+func (e *Engine) compact(ctx context.Context, j *job) error {
+	if len(j.expired) > 0 {
+		return e.versions.Apply(version.Edit{DeletedTables: j.expired})
+	}
+	var out *compaction.Output
+	for written := int64(0); ; {
+		// The claim keeps the inputs open. The job pins nothing, or spent ones could not go.
+		newer, inputs, older := j.split(e.versions.Current())
+		if len(inputs) == 0 {
+			return nil
+		}
+		state, _ := e.state(e.versions.Disk.Measure())
+		if state.Crowded(j.optional) {
+			return errCrowded
+		}
+		if out == nil {
+			out = e.newOutput(entriesOf(inputs), slices.Concat(newer, older), !j.optional && !j.asked)
+		}
+		out.Older, out.Now, out.Sizes = older, state.Now, state.Sizes()
+		if j.ramped {
+			out.Sizes = out.Sizes.Ramped(written)
+		}
+
+		step, err := compaction.Compaction{Inputs: inputs, Rest: j.rest, Rewrite: j.asked}.Step(ctx, out)
+		edit := version.Edit{Inputs: idsOf(inputs), Step: step, Resumable: !j.asked, CompactedBytes: out.Bytes()}
+		if err := e.install(out, edit, err); err != nil || step.Last {
+			return err
+		}
+		j.rest.Start, written = step.Keys.End, written+edit.CompactedBytes
+		e.versions.Sweep()
+		e.mu.Lock()
+		e.announce()
+		e.mu.Unlock()
+		if err := context.Cause(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// split finds what is left of the job's runs, which are adjacent.
+func (j *job) split(v *version.Version) (newer, inputs, older []*sstable.Run) {
+	claimed := func(run *sstable.Run) bool { return slices.Contains(j.runs, run.ID) }
+	from := slices.IndexFunc(v.Runs, claimed)
+	if from < 0 {
+		return v.Runs, nil, nil
+	}
+	to := from + 1
+	for to < len(v.Runs) && claimed(v.Runs[to]) {
+		to++
+	}
+	return v.Runs[:from], v.Runs[from:to], v.Runs[to:]
+}
+
+// claim makes runs busy, and returns their job. mu is held.
+func (e *Engine) claim(runs []*sstable.Run) *job {
+	j := &job{runs: idsOf(runs)}
+	for _, run := range runs {
+		e.busy[run.ID] = true
+		j.inputBytes += run.Bytes
+	}
+	e.running++
+	return j
+}
+
+// run does a job, records how it ended, and frees its runs.
+func (e *Engine) run(ctx context.Context, j *job) error {
+	start := time.Now()
+	err := e.compact(ctx, j)
+	if _, inputs, _ := j.split(e.versions.Current()); len(inputs) == 0 {
+		err = nil // they were cleared under it, if it did not end
+	}
+	e.versions.Sweep()
+	stopped := errors.Is(err, errCrowded) || err != nil && errors.Is(err, context.Cause(ctx))
+	switch {
+	case err == nil && len(j.expired) == 0:
+		e.counts.compactions.Add(1)
+		e.logger.Info("compacted", "runs", len(j.runs), "took", time.Since(start))
+	case err != nil && !stopped:
+		err = fmt.Errorf("compacting: %w", err)
+		e.report(err)
+	}
+
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	switch {
+	case err != nil && !stopped:
+		e.compacting.fail(err, j.inputBytes)
+	case err == nil && j.inputBytes > e.compacting.maxBytes: // a smaller one proves nothing
+		e.compacting = backoff{}
+	}
+	e.release(j)
+	return cmp.Or(err, e.versions.Err())
+}
+
+// release frees a job's runs. mu is held.
+func (e *Engine) release(j *job) {
+	for _, id := range j.runs {
+		delete(e.busy, id)
+	}
+	e.running--
+	e.ended++
+	e.announce()
+}
+
+func idsOf(runs []*sstable.Run) (ids []uint64) {
+	for _, run := range runs {
+		ids = append(ids, run.ID)
+	}
+	return ids
+}
+
+func entriesOf(runs []*sstable.Run) (n int64) {
+	for _, run := range runs {
+		n += run.Entries
+	}
+	return n
+}

@@ -1,0 +1,60 @@
+package engine
+
+import (
+	"runtime"
+	"sync"
+)
+
+// maxGroupBytes stops a small write from waiting on too many large ones.
+const maxGroupBytes = 1 << 20
+
+// A group is group commit: writes wait in line so as to share one sync. The first
+// leads. It commits those that have gathered, and hands the lead to the next.
+type group struct {
+	mu      sync.Mutex
+	waiting []*write
+
+	members []*write // the leader's own
+}
+
+// join returns the writes that w is to commit, or nil once another has committed w.
+func (g *group) join(w *write) []*write {
+	g.mu.Lock()
+	g.waiting = append(g.waiting, w)
+	leads := len(g.waiting) == 1
+	g.mu.Unlock()
+	if !leads && !<-w.lead {
+		return nil
+	}
+	if len(g.members) > 1 {
+		// The last group's writers have just been woken. Letting them run first
+		// brings their next writes into this group rather than the one after.
+		runtime.Gosched()
+	}
+
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.members = append(g.members[:0], w)
+	size := 0
+	for _, next := range g.waiting[1:] {
+		size += next.Size
+		if size > maxGroupBytes {
+			break
+		}
+		g.members = append(g.members, next)
+	}
+	return g.members
+}
+
+// finish wakes the writes that the leader has committed, and the next leader.
+func (g *group) finish() {
+	for _, follower := range g.members[1:] {
+		follower.lead <- false
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.waiting = g.waiting[:copy(g.waiting, g.waiting[len(g.members):])]
+	if len(g.waiting) > 0 {
+		g.waiting[0].lead <- true
+	}
+}

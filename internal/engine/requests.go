@@ -1,0 +1,174 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/winnow/winnow/compaction"
+	"github.com/winnow/winnow/internal/version"
+	"github.com/winnow/winnow/kv"
+	"github.com/winnow/winnow/memtable"
+)
+
+// Work that a caller asks for, and waits for.
+
+// Sync makes every earlier write durable.
+func (e *Engine) Sync() error {
+	e.writing.Lock()
+	defer e.writing.Unlock()
+	if err := e.usable(); err != nil {
+		return err
+	}
+	return e.logs.syncAll()
+}
+
+// Flush puts every earlier write in a table.
+func (e *Engine) Flush() error {
+	return e.do(context.Background(), func(context.Context) error {
+		defer e.versions.Sweep()
+		return e.flushWrites()
+	})
+}
+
+func (e *Engine) flushWrites() error {
+	e.writing.Lock()
+	err := e.usable()
+	if err == nil && e.live.Bytes() > 0 {
+		if err = e.awaitFewerRuns(); err == nil {
+			err = e.awaitAndRotate()
+		}
+	}
+	e.writing.Unlock()
+	if err != nil {
+		return err
+	}
+	return e.awaitFlush()
+}
+
+func (e *Engine) awaitFewerRuns() error {
+	for retried := false; ; {
+		state, changed := e.look(compaction.Write{})
+		if !state.TooManyRuns() {
+			return nil
+		}
+		if err := e.awaitCompaction(state, changed, &retried); err != nil {
+			return err
+		}
+	}
+}
+
+// Clear deletes everything with one edit, so it needs no room in a log or a table.
+func (e *Engine) Clear() error {
+	e.writing.Lock()
+	defer e.writing.Unlock()
+	if e.closed {
+		return kv.ErrClosed
+	}
+	// Wait out a flush, and take its place so that no other starts.
+	logs := e.logs.numbers
+	_ = e.await(context.Background(), func() bool {
+		if e.flushing {
+			return false
+		}
+		e.flushing = true
+		if e.immutable != nil {
+			logs = slices.Concat(e.immutable.logs, logs)
+		}
+		return true
+	})
+	empty := memtable.New(0)
+	err := e.versions.Apply(version.Edit{Cleared: empty, DeletedLogs: logs})
+	if err == nil {
+		_ = e.logs.close() // they are unwanted
+		e.logs.discard(logs)
+		e.live, e.credit, e.logs.numbers, e.logs.torn = empty, 0, nil, false
+		e.versions.Sweep()
+	}
+
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.flushing = false
+	if err == nil {
+		e.immutable, e.flushes, e.compacting = nil, backoff{}, backoff{}
+		e.ended++
+	}
+	e.announce()
+	return err
+}
+
+// Compact rewrites the tables that overlap bounds, into the oldest run.
+func (e *Engine) Compact(ctx context.Context, bounds kv.Range) error {
+	return e.do(ctx, func(ctx context.Context) error {
+		e.versions.Clock.Believe()
+		// Without room to flush, compacting the tables may make it.
+		flushErr := e.flushWrites()
+		if flushErr != nil && !e.mayPass(flushErr) {
+			return flushErr
+		}
+		if err := e.compactAll(ctx, bounds); err != nil {
+			return err
+		}
+		if flushErr != nil {
+			if err := cmp.Or(e.flushWrites(), e.compactAll(ctx, bounds)); err != nil {
+				return err
+			}
+		}
+		return e.tidy(ctx)
+	})
+}
+
+// compactAll claims every run once none is busy. New runs go on being compacted while it waits.
+func (e *Engine) compactAll(ctx context.Context, bounds kv.Range) error {
+	var j *job
+	err := e.await(ctx, func() bool {
+		if runs := e.versions.Current().Runs; e.running == 0 && len(runs) > 0 && !bounds.Empty() {
+			j = e.claim(runs)
+			j.rest, j.asked = compaction.Reach(runs, bounds), true
+		}
+		return j != nil || e.running == 0
+	})
+	if j == nil {
+		return err
+	}
+	return e.run(ctx, j)
+}
+
+// Settle does what an idle store would, until nothing is left to do.
+func (e *Engine) Settle(ctx context.Context) error {
+	return e.do(ctx, func(ctx context.Context) error {
+		if e.options.ReadOnly {
+			return e.tidy(ctx)
+		}
+		if err := e.flushWrites(); err != nil {
+			return err
+		}
+		e.mu.Lock()
+		e.compacting = backoff{}
+		e.mu.Unlock()
+		for {
+			state, _ := e.schedule(request{idle: true})
+			if !state.Compacting() {
+				return cmp.Or(e.backgroundErr(), context.Cause(ctx), e.tidy(ctx))
+			}
+			if err := cmp.Or(e.await(ctx, func() bool { return e.running == 0 }), e.backgroundErr()); err != nil {
+				return err
+			}
+		}
+	})
+}
+
+// tidy deletes the files that are no longer needed, and loads the filters.
+func (e *Engine) tidy(ctx context.Context) error {
+	if !e.options.ReadOnly {
+		e.estimating <- struct{}{} // an estimate under way may pin them
+		e.versions.Sweep()
+		<-e.estimating
+	}
+	return e.versions.FitMemory(ctx)
+}
+
+// Verify reads the whole store from its files.
+func (e *Engine) Verify(ctx context.Context) error {
+	return e.do(ctx, func(ctx context.Context) error { return version.Verify(ctx, e.versions.Dir) })
+}

@@ -1,0 +1,177 @@
+package read
+
+import (
+	"bytes"
+
+	"github.com/winnow/winnow/kv"
+	"github.com/winnow/winnow/memtable"
+	"github.com/winnow/winnow/sstable"
+)
+
+const (
+	// After deadLookSteps dead entries in a row, and each doubling of that, a
+	// scan looks for a known dead range to jump.
+	deadLookSteps = 4
+	// After deadReportSteps it reports the stretch as a dead range.
+	deadReportSteps = 16
+)
+
+// A Scanner walks the live entries of a snapshot, within bounds. It is a
+// kv.Cursor whose errors are final.
+type Scanner struct {
+	snapshot Snapshot
+	bounds   kv.Range
+	dir      kv.Direction
+	limit    []byte // the bound that lies that way
+	err      error
+
+	merge     kv.Merge
+	memtables [2]memtable.Cursor
+	runs      []sstable.Cursor
+
+	// Copies, since the caller's keys and the cursors' both change.
+	target, firstDead []byte
+}
+
+// Scan takes over one hold on the snapshot, until the scanner's Close.
+func (m *Snapshot) Scan(bounds kv.Range) *Scanner {
+	s, ok := m.reader.scanners.Get().(*Scanner)
+	if !ok {
+		s = new(Scanner)
+	}
+	m.reader.Counters.stripe().iterators.Add(1)
+	s.snapshot, s.err = *m, nil
+	s.bounds = kv.Range{Start: append(s.bounds.Start[:0], bounds.Start...), End: append(s.bounds.End[:0], bounds.End...)}
+	s.runs = append(s.runs, make([]sstable.Cursor, max(len(m.Runs)-len(s.runs), 0))...)
+	for i := range m.Memtables {
+		if seen := m.Memtable(i); !seen.Empty() {
+			s.merge.Sources = append(s.merge.Sources, seen.Source(&s.memtables[i]))
+		}
+	}
+	for i, run := range m.Runs {
+		if run.Bounds.Overlaps(bounds) {
+			s.merge.Sources = append(s.merge.Sources, run.Source(&s.runs[i]))
+		}
+	}
+	return s
+}
+
+// Close releases the snapshot, and recycles the scanner with its buffers.
+func (s *Scanner) Close() {
+	reader := s.snapshot.reader
+	reader.Counters.stripe().iterators.Add(-1)
+	s.snapshot.Release()
+	for i := range s.snapshot.Runs {
+		s.runs[i].Release()
+	}
+	s.merge.Reset()
+	s.snapshot, s.memtables = Snapshot{}, [2]memtable.Cursor{}
+	reader.scanners.Put(s)
+}
+
+// Seek is kv.Cursor's, clamped to the bounds.
+func (s *Scanner) Seek(key []byte, dir kv.Direction) *kv.Entry {
+	if s.Err() != nil {
+		return nil
+	}
+	if dir == kv.Forward {
+		key = s.bounds.Intersect(kv.Range{Start: key}).Start
+	} else {
+		key = s.bounds.Intersect(kv.Range{End: key}).End
+	}
+	s.dir, s.limit, s.target = dir, s.bounds.Exit(dir), append(s.target[:0], key...)
+	return s.land(s.merge.Seek(s.target, dir))
+}
+
+// Step implements kv.Cursor.
+func (s *Scanner) Step() *kv.Entry {
+	if s.Err() != nil {
+		return nil
+	}
+	entry := s.merge.Step()
+	if entry != nil && entry.Live(s.snapshot.Now) && len(s.limit) == 0 {
+		return entry
+	}
+	return s.land(entry)
+}
+
+// Value implements kv.Cursor.
+func (s *Scanner) Value() ([]byte, error) {
+	value, err := s.merge.Value()
+	if err != nil {
+		s.err = err
+	}
+	return value, err
+}
+
+// Err implements kv.Cursor.
+func (s *Scanner) Err() error {
+	if s.err == nil && s.snapshot.Closed() {
+		s.err = kv.ErrClosed
+	}
+	return s.err
+}
+
+// land returns the first live entry within the bounds, from entry on.
+func (s *Scanner) land(entry *kv.Entry) *kv.Entry {
+	if entry != nil && !entry.Live(s.snapshot.Now) {
+		entry = s.skipDead(entry)
+	}
+	if entry == nil {
+		s.err = s.merge.Err()
+	} else if s.beyond(entry.Key) {
+		return nil
+	}
+	return entry
+}
+
+func (s *Scanner) beyond(key []byte) bool {
+	if s.dir == kv.Forward {
+		return !kv.Before(key, s.limit)
+	}
+	return bytes.Compare(key, s.limit) < 0
+}
+
+func (s *Scanner) skipDead(entry *kv.Entry) *kv.Entry {
+	live, now := s.snapshot.Live, s.snapshot.Now
+	s.firstDead = append(s.firstDead[:0], entry.Key...)
+	steps := 0
+	for look := deadLookSteps; entry != nil && !entry.Live(now) && !s.beyond(entry.Key); steps++ {
+		if steps == look {
+			look *= 2
+			if dead, ok := live.DeadRange(entry.Key, now); ok {
+				entry = s.jump(dead)
+				continue
+			}
+		}
+		entry = s.merge.Step()
+	}
+	if steps >= deadReportSteps && s.merge.Err() == nil {
+		// Runs outside the bounds were not consulted, so nothing is known there.
+		live.AddDeadRange(s.deadUpTo(entry).Intersect(s.bounds).Clone(), now)
+	}
+	return entry
+}
+
+func (s *Scanner) jump(dead kv.Range) *kv.Entry {
+	if edge := dead.Exit(s.dir); len(edge) > 0 {
+		return s.merge.Seek(edge, s.dir)
+	}
+	return nil
+}
+
+// deadUpTo returns the keys from the first dead one up to next, which may be nil.
+func (s *Scanner) deadUpTo(next *kv.Entry) (dead kv.Range) {
+	if s.dir == kv.Forward {
+		dead.Start = s.firstDead
+		if next != nil {
+			dead.End = next.Key
+		}
+		return dead
+	}
+	dead.End = kv.Successor(s.firstDead)
+	if next != nil {
+		dead.Start = kv.Successor(next.Key)
+	}
+	return dead
+}

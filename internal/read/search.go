@@ -1,0 +1,72 @@
+package read
+
+import (
+	"sync"
+
+	"github.com/winnow/winnow/kv"
+	"github.com/winnow/winnow/sstable"
+)
+
+var scratches = sync.Pool{New: func() any { return new(sstable.Scratch) }}
+
+// search ends a lookup that some filter did not reject. Bit i of maybe is clear
+// if run i's filter has said no, where memtables count first. trace is nil
+// unless the lookup is being explained.
+func (s *Snapshot) search(dst, key []byte, hash, maybe uint64, wantValue bool, trace *Trace) (_ []byte, found bool, err error) {
+	l := sstable.Lookup{Hash: hash, WantValue: wantValue, UseCache: trace == nil} // a trace always shows the block
+	outcome, err := s.decide(&l, key, maybe, trace)
+	found = outcome == kv.Found && err == nil
+	if found && wantValue {
+		dst = append(dst, l.Entry.Value...)
+	}
+	if l.Scratch != nil {
+		scratches.Put(l.Scratch)
+	}
+	s.reader.Counters.stripe().add(&l)
+	return dst, found, err
+}
+
+// decide asks each run in turn, newest first, until one decides.
+func (s *Snapshot) decide(l *sstable.Lookup, key []byte, maybe uint64, trace *Trace) (outcome kv.Outcome, err error) {
+	for i, m := range s.Memtables { // each is probed afresh, as it may have grown since
+		outcome = s.judge(s.Memtable(i).Lookup(key, l.Hash, &l.Entry), &l.Entry)
+		if trace != nil {
+			trace.addMemtable(i, m, outcome)
+		}
+		if outcome.Decides() {
+			return outcome, nil
+		}
+	}
+	rejections := ^maybe >> len(s.Memtables)
+	for i, run := range s.Runs {
+		rejected := rejections>>i&1 == 1
+		if !rejected && l.Scratch == nil {
+			l.Scratch = scratches.Get().(*sstable.Scratch)
+		}
+		if outcome, err = run.Lookup(l, key, rejected); err != nil {
+			return outcome, err
+		}
+		outcome = s.judge(outcome, &l.Entry)
+		if trace != nil {
+			err = trace.addRun(i, run, outcome, l)
+		}
+		if err != nil || outcome.Decides() {
+			break
+		}
+	}
+	return outcome, err
+}
+
+// judge turns Found into Expired, where the entry has.
+func (s *Snapshot) judge(outcome kv.Outcome, entry *kv.Entry) kv.Outcome {
+	if outcome != kv.Found || entry.Expiry == kv.Never {
+		return outcome
+	}
+	if s.Now == kv.Never {
+		s.Now = s.reader.versions.Clock.Now()
+	}
+	if entry.Expiry.Passed(s.Now) {
+		return kv.Expired
+	}
+	return kv.Found
+}

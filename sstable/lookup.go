@@ -1,0 +1,76 @@
+package sstable
+
+import "github.com/winnow/winnow/kv"
+
+// A Lookup asks runs about one key. The key is passed beside it: as a field it
+// would escape to the heap, and callers' keys would have to be allocated.
+type Lookup struct {
+	Hash      uint64
+	WantValue bool
+	UseCache  bool
+	Scratch   *Scratch
+
+	// Entry is what was Found. Its value is good until Scratch is next used.
+	Entry kv.Entry
+	// What the lookup has cost so far.
+	Rejects, BlockReads, FalsePositives uint64
+}
+
+// Lookup says what the run has for key. If that is Found, it may have expired.
+// rejected says that the run's filter has already said no.
+func (r *Run) Lookup(l *Lookup, key []byte, rejected bool) (outcome kv.Outcome, err error) {
+	if rejected {
+		outcome = kv.Rejected
+	} else {
+		outcome, err = r.Find(key).lookup(l, key)
+	}
+	if outcome == kv.Rejected {
+		l.Rejects++
+	}
+	if err == nil && !outcome.Decides() && len(r.RangeTombstones) > 0 {
+		if _, covered := r.RangeTombstones.Cover(key); covered {
+			return kv.RangeDeleted, nil
+		}
+	}
+	return outcome, err
+}
+
+// MayHold reports whether the slice's bounds and filter both let key pass.
+func (s *Slice) MayHold(key []byte, hash uint64, scratch *Scratch) (bool, error) {
+	if !s.Spans(key) {
+		return false, nil
+	}
+	return s.MayContain(hash, scratch)
+}
+
+func (s *Slice) lookup(l *Lookup, key []byte) (kv.Outcome, error) {
+	if !s.Spans(key) {
+		return kv.OutOfRange, nil
+	}
+	if maybe, err := s.MayContain(l.Hash, l.Scratch); err != nil || !maybe {
+		return kv.Rejected, err
+	}
+	var cached CacheKey
+	admitted := false
+	if l.UseCache {
+		cached, admitted = s.Admit(l.Hash)
+	}
+	if admitted && cached.Get(key, l.Scratch, &l.Entry) {
+		return l.Entry.Outcome(), nil
+	}
+	l.BlockReads++
+	found, err := s.Get(key, l.WantValue, l.Scratch, &l.Entry)
+	switch {
+	case err != nil:
+		return kv.Absent, err
+	case found:
+		if admitted && l.WantValue {
+			cached.Keep(key, l.Entry)
+		}
+		return l.Entry.Outcome(), nil
+	case s.FilterBlocks == 0:
+		return kv.Absent, nil
+	}
+	l.FalsePositives++
+	return kv.FalsePositive, nil
+}
