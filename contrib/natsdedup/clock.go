@@ -4,6 +4,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
 )
 
 // maxDrift is the most that two times may differ by and still agree.
@@ -29,6 +31,20 @@ type clock struct {
 type reading struct{ said, at time.Time }
 
 func newReading(said time.Time) reading { return reading{said.Round(0), time.Now()} }
+
+// serverReadings returns the server's time as each stream gave it. It is no
+// earlier than the output's last message, so that a clock that has gone back is
+// noticed even by a worker on the server's own machine.
+func serverReadings(in, out *jetstream.StreamInfo) []reading {
+	var readings []reading
+	for _, said := range []time.Time{out.TimeStamp, in.TimeStamp} {
+		if said.Before(out.State.LastTime) {
+			said = out.State.LastTime
+		}
+		readings = append(readings, newReading(said))
+	}
+	return readings
+}
 
 // by returns what r's clock would say, had it run true until other was taken.
 func (r reading) by(other reading) time.Time { return r.said.Add(other.at.Sub(r.at)) }

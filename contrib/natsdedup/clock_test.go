@@ -4,6 +4,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
 )
 
 func TestTheClockBelievesAJumpOnlyAfterItsGrace(t *testing.T) {
@@ -45,6 +47,15 @@ func TestAWorkerThatStartsOnAWrongSystemClockDoubtsIt(t *testing.T) {
 		stop()
 	}
 	r.wantOutput("a1", "b1")
+}
+
+func TestAClockBehindTheOutputIsDoubtedThoughTheServerSharesIt(t *testing.T) {
+	info := &jetstream.StreamInfo{TimeStamp: time.Now()}
+	info.State.LastTime = info.TimeStamp.Add(twoDays)
+	c := newClock(time.Now, time.Hour, serverReadings(info, info))
+	if c.latest().Before(info.State.LastTime) {
+		t.Errorf("windows start at %v", c.latest())
+	}
 }
 
 func TestAWrongServerClockTrimsNothing(t *testing.T) {

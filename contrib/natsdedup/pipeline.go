@@ -124,7 +124,7 @@ func Open(ctx context.Context, js jetstream.JetStream, name string) (*Pipeline, 
 		return nil, err
 	}
 	p.maxEventBytes = int(in.Config.MaxMsgSize)
-	p.serverClock = []reading{newReading(out.TimeStamp), newReading(in.TimeStamp)}
+	p.serverClock = serverReadings(in, out)
 	return p, nil
 }
 
