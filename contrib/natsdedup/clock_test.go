@@ -58,6 +58,30 @@ func TestAClockBehindTheOutputIsDoubtedThoughTheServerSharesIt(t *testing.T) {
 	}
 }
 
+func TestStoresKeepAnHoursGrace(t *testing.T) {
+	r := newRig(t, onePartition)
+	for _, opts := range []*WorkerOptions{{}, r.options()} {
+		if grace := r.newWorker(opts).storeOpts.ClockGrace; grace != time.Hour {
+			t.Errorf("the grace is %v", grace)
+		}
+	}
+}
+
+func TestAWorkerWaitsForAStoreThatIsAheadOfTheClock(t *testing.T) {
+	r, dir := newRig(t, onePartition), t.TempDir()
+	r.skip(twoDays)
+	r.send("a1")
+	r.drain(dir)
+	r.skip(-twoDays)
+	opts, log := r.loggingOptions()
+	opts.Store.ClockGrace = time.Second
+	r.run(dir, opts)
+	r.send("b1")
+	log.waitFor(t, "the clock is behind")
+	r.serve("a2", "b2", "c1")
+	r.wantOutput("a1", "b1", "c1")
+}
+
 func TestAWrongServerClockTrimsNothing(t *testing.T) {
 	r := newRig(t, onePartition)
 	r.send("a1")

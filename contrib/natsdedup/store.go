@@ -13,8 +13,9 @@ import (
 var errStore = errors.New("store")
 
 func storeError(err error) error {
-	if err == nil {
-		return nil
+	// A store that is ahead of the clock takes writes again within its grace.
+	if err == nil || errors.Is(err, winnow.ErrClockBehind) {
+		return err
 	}
 	return fmt.Errorf("%w: %w", errStore, err)
 }

@@ -37,7 +37,7 @@ type WorkerOptions struct {
 
 	// Store configures each partition's store. NoSync is always on,
 	// MemtableBytes defaults to 16 MiB, and Now is the clock for the window.
-	// A jump of that clock is believed only after an hour.
+	// A jump of that clock is believed after ClockGrace, by default an hour.
 	Store winnow.Options
 }
 
@@ -115,11 +115,13 @@ func (p *Pipeline) newWorker(opts *WorkerOptions) *worker {
 		log:       cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
 	}
 	w.storeOpts.MemtableBytes = cmp.Or(w.storeOpts.MemtableBytes, 16<<20)
+	// The store's own default is seconds, since it is given a clock.
+	w.storeOpts.ClockGrace = cmp.Or(w.storeOpts.ClockGrace, time.Hour)
 	if opts.Store.Now == nil {
 		// A caller's clock need not match the server's, but the system's should.
-		w.clock = newClock(time.Now, time.Hour, p.serverClock)
+		w.clock = newClock(time.Now, w.storeOpts.ClockGrace, p.serverClock)
 	} else {
-		w.clock = newClock(opts.Store.Now, time.Hour, nil)
+		w.clock = newClock(opts.Store.Now, w.storeOpts.ClockGrace, nil)
 	}
 	w.storeOpts.Now = w.clock.earliest
 	return w
