@@ -153,6 +153,7 @@ func stopsForGood(t *testing.T, b *breaker) {
 		db.Sync(), db.Flush(), db.Compact(t.Context(), winnow.Range{}), db.Stats().BackgroundError,
 	} {
 		failWith(t, err, syscall.EIO)
+		failWith(t, err, winnow.ErrMustReopen)
 	}
 	wantNumbered(t, db, 20, value)
 	failWith(t, db.Close(), syscall.EIO)
@@ -169,7 +170,7 @@ func stopsForGood(t *testing.T, b *breaker) {
 	}
 }
 
-func TestAFlushOrMergeThatFindsTheDiskFullCleansUpAndResumes(t *testing.T) {
+func TestAFlushOrCompactionThatFindsTheDiskFullCleansUpAndResumes(t *testing.T) {
 	for name, match := range map[string]func(vfs.Op, string) bool{
 		"table create":   matching(vfs.OpCreate, ".sst"),
 		"table write":    matching(vfs.OpWrite, ".sst"),
@@ -181,24 +182,25 @@ func TestAFlushOrMergeThatFindsTheDiskFullCleansUpAndResumes(t *testing.T) {
 				resumes(t, &breaker{match: match, err: syscall.ENOSPC}, func(db *winnow.DB) { failWith(t, db.Flush(), syscall.ENOSPC) })
 			})
 		})
-		t.Run("merge, "+name, func(t *testing.T) {
+		t.Run("compaction, "+name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) { resumes(t, &breaker{match: match, err: syscall.ENOSPC}, nil) })
 		})
 	}
 }
 
-// resumes fills the disk under a flush or else, if that is nil, under the merge
+// resumes fills the disk under a flush or else, if that is nil, under the compaction
 // that an idle store starts by itself.
 func resumes(t *testing.T, b *breaker, flush func(*winnow.DB)) {
 	disk, value := vfs.NewMem(), valueText[:1000]
 	db := open(t, storeDir, tiny(vfs.Faulty(disk, b.inject)))
 	putNumbered(t, db, 0, 20, value)
 	succeed(t, db.Flush())
-	putNumbered(t, db, 0, 20, value)
+	putNumbered(t, db, 15, 35, value)
 	if flush == nil {
 		succeed(t, db.Flush())
 	}
-	if b.on.Store(true); flush != nil {
+	b.on.Store(true)
+	if flush != nil {
 		flush(db)
 	}
 	time.Sleep(time.Minute)
@@ -215,6 +217,6 @@ func resumes(t *testing.T, b *breaker, flush func(*winnow.DB)) {
 	if stats := db.Stats(); stats.BackgroundError != nil || stats.Memtables != 0 || len(stats.Levels) != 1 {
 		t.Errorf("the store did not resume: %+v", stats)
 	}
-	putNumbered(t, db, 20, 21, value)
-	wantNumbered(t, open(t, storeDir, tiny(disk.Crash(nil))), 21, value)
+	putNumbered(t, db, 35, 36, value)
+	wantNumbered(t, open(t, storeDir, tiny(disk.Crash(nil))), 36, value)
 }

@@ -20,12 +20,12 @@ import (
 
 // These tests run the mapped and preallocated paths, which vfs.Mem does not have.
 
-// mount returns a new volume of 8 MiB, or skips the test.
-func mount(t *testing.T, kind string) string {
+// mount returns a new volume of so many MiB, or skips the test.
+func mount(t *testing.T, kind string, mebibytes int) string {
 	dir, image := t.TempDir(), filepath.Join(t.TempDir(), "image")
-	commands := [][]string{{"mount", "-t", "tmpfs", "-o", "size=8m", "tmpfs", dir}}
+	commands := [][]string{{"mount", "-t", "tmpfs", "-o", fmt.Sprintf("size=%dm", mebibytes), "tmpfs", dir}}
 	if kind == "ext4" {
-		commands = [][]string{{"mkfs.ext4", "-q", image, "8M"}, {"mount", "-o", "loop", image, dir}}
+		commands = [][]string{{"mkfs.ext4", "-q", image, fmt.Sprint(mebibytes, "M")}, {"mount", "-o", "loop", image, dir}}
 	}
 	for _, command := range commands {
 		if out, err := exec.Command(command[0], command[1:]...).CombinedOutput(); err != nil {
@@ -36,10 +36,30 @@ func mount(t *testing.T, kind string) string {
 	return dir
 }
 
+// The store's promises about space hold on real volumes, whose sizes it has to ask for.
+func TestRealVolumes(t *testing.T) {
+	for _, kind := range []string{"tmpfs", "ext4"} {
+		t.Run(kind, func(t *testing.T) {
+			testSpace(t, func(t *testing.T) volume {
+				root := mount(t, kind, map[string]int{"tmpfs": 64, "ext4": 80}[kind]*volumeScale())
+				free, err := vfs.FreeBytes(vfs.OS, root)
+				succeed(t, err)
+				return volume{winnow.Options{FS: vfs.OS}, filepath.Join(root, storeDir), free}
+			})
+		})
+	}
+}
+
+func TestClearWorksWhereAnotherProgramHasTakenTheLastOfARealVolume(t *testing.T) {
+	for _, kind := range []string{"tmpfs", "ext4"} {
+		t.Run(kind, func(t *testing.T) { clearWithNoRoom(t, vfs.OS, mount(t, kind, 16)) })
+	}
+}
+
 func TestAFullVolume(t *testing.T) {
 	for _, kind := range []string{"tmpfs", "ext4"} {
 		for _, noSync := range []bool{false, true} {
-			t.Run(fmt.Sprintf("%s,NoSync=%t", kind, noSync), func(t *testing.T) { fillVolume(t, mount(t, kind), noSync) })
+			t.Run(fmt.Sprintf("%s,NoSync=%t", kind, noSync), func(t *testing.T) { fillVolume(t, mount(t, kind, 8), noSync) })
 		}
 	}
 }
