@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -19,6 +20,9 @@ func Winnow(opts winnow.Options) Driver {
 		Open: func(setup Setup) (Engine, error) {
 			opts := opts
 			opts.NoSync, opts.Now = !setup.Sync, setup.Now
+			if setup.Now != nil { // a simulated clock races ahead, and every engine believes it
+				opts.ClockGrace = cmp.Or(opts.ClockGrace, time.Nanosecond)
+			}
 			db, err := winnow.Open(setup.Dir, &opts)
 			if err != nil {
 				return nil, err

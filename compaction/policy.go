@@ -89,7 +89,7 @@ func (s *State) resize() Plan {
 // full. Of the plans that free at least half of what any could, it picks the cheapest.
 func (s *State) makeRoom() (best Plan) {
 	least := s.Volume() / deleteShare
-	if s.Compacting() || !s.Waiting && s.room(Write{Adds: true}) > least {
+	if s.Compacting() || !s.Waiting && s.room(Write{Adds: true}) > s.lowRoom() {
 		return Plan{}
 	}
 	if s.Waiting {

@@ -54,6 +54,10 @@ func (s *State) room(w Write) int64 {
 // fresh garbage estimate, and the compactions that are due must have been started.
 func (s *State) HasRoom(w Write) bool { return s.room(w) >= 0 }
 
+// lowRoom is the room at which garbage is reclaimed, however little, and writers
+// start to be slowed. The later that is, the more each compaction frees.
+func (s *State) lowRoom() int64 { return s.Volume()/floorShare + 1 }
+
 // Ample reports whether writes have room for a while.
 func (s *State) Ample() bool { return s.HasRoom(Write{Bytes: s.Sizes().Memtable, Adds: true}) }
 
@@ -117,7 +121,7 @@ func (s *State) Delay(bytes int64) time.Duration {
 	}
 	if s.Compacting() {
 		pressure = max(pressure, between(float64(len(s.Runs)), slowRuns, stopRuns))
-		pressure = max(pressure, between(float64(s.room(Write{Adds: true})), float64(s.Volume()/floorShare+1), 0)/2)
+		pressure = max(pressure, between(float64(s.room(Write{Adds: true})), float64(s.lowRoom()), 0)/2)
 		if s.Baseline.Exceeded {
 			baseline := max(s.Baseline.Bytes, minBaselineMemtables*s.MemtableBytes)
 			pressure = max(pressure, between(float64(s.Used-s.Pinned)/float64(baseline), slowSpace, crawlSpace))

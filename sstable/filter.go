@@ -53,13 +53,13 @@ func (t *Table) filterPageOffset(block int) int64 {
 // DropFilter lets go of the filter's memory.
 func (t *Table) DropFilter() { t.filter.Store(&passAll) }
 
-// LoadFilter brings the filter into memory.
-func (t *Table) LoadFilter() error {
+// LoadFilter brings the filter into memory, on the slab unless that is nil.
+func (t *Table) LoadFilter(slab *blocked.Slab) error {
 	if t.filter.Load() != &passAll || t.FilterBlocks == 0 {
 		return nil
 	}
 	const blocksPerRead = 128 * filterPageBlocks
-	filter := blocked.MakeArray(t.FilterBlocks, t.FilterBlocksPerKey)
+	filter := slab.MakeArray(t.FilterBlocks, t.FilterBlocksPerKey)
 	var buf, pages []byte
 	for first := 0; first < t.FilterBlocks; first += filterPageBlocks {
 		var err error
@@ -76,7 +76,6 @@ func (t *Table) LoadFilter() error {
 		blocked.DecodeBlocks(filter.Blocks[first:][:len(page)/blocked.BlockBytes], page)
 		pages = pages[n:]
 	}
-	filter.UseHugePages()
 	t.filter.Store(&filter)
 	return nil
 }

@@ -51,7 +51,7 @@ func OpenSalvage(fsys vfs.FS, name string, number, id uint64) (*Salvage, error) 
 	s.Described = err == nil
 	if s.Described {
 		s.above = t.Bounds.Start
-		err = t.LoadFilter() // only to report on it: a filter can be made again
+		err = t.LoadFilter(nil) // only to report on it: a filter can be made again
 		t.DropFilter()
 	} else {
 		t.Number, t.meta, s.Lost = number, meta{}, []kv.Range{{}}

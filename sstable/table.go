@@ -143,12 +143,17 @@ func (t *Table) IndexBytes() int64 {
 // FixedBytes returns the memory that the table needs to be read at all.
 func (t *Table) FixedBytes() int64 { return t.metaBytes }
 
+// LoadedFilterBytes returns the memory that the filter holds now.
+func (t *Table) LoadedFilterBytes() int64 {
+	if t.filter.Load() == &passAll {
+		return 0
+	}
+	return t.FilterBytes()
+}
+
 // MemoryBytes returns the memory that the table holds now.
 func (t *Table) MemoryBytes() int64 {
-	n := t.metaBytes
-	if t.filter.Load() != &passAll {
-		n += t.FilterBytes()
-	}
+	n := t.metaBytes + t.LoadedFilterBytes()
 	if t.index.Load() != nil {
 		n += t.IndexBytes()
 	}

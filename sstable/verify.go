@@ -12,7 +12,7 @@ import (
 // checksums, it checks that keys ascend, that the index finds each and the
 // filter holds each, and that the properties are true.
 func (t *Table) Verify(ctx context.Context) error {
-	if err := t.LoadFilter(); err != nil {
+	if err := t.LoadFilter(nil); err != nil {
 		return err
 	}
 	t.KeepIndex(true)

@@ -19,19 +19,21 @@ import (
 )
 
 // A task is what a child process reads on its standard input: one engine, and
-// either a workload or the dedup stream.
+// one of a workload, the dedup stream and the churn.
 type task struct {
 	Engine     string
 	Dir        string
 	CPUProfile string
 	Race       *bench.Config
 	Dedup      *bench.DedupConfig
+	Churn      *bench.ChurnConfig
 }
 
 // An outcome is what a child prints, and what a saved file holds.
 type outcome struct {
 	Race  *bench.Result      `json:"race,omitempty"`
 	Dedup *bench.DedupResult `json:"dedup,omitempty"`
+	Churn *bench.ChurnResult `json:"churn,omitempty"`
 }
 
 // inChild runs t in a process of its own, so that no engine inherits another's
@@ -101,6 +103,12 @@ func (t task) run(ctx context.Context, progress io.Writer) (out outcome, err err
 		t.Dedup.Dir = t.Dir
 		t.Dedup.Progress = func(w bench.DedupWindow) { say(" " + humanize.Comma(int64(w.PerSecond())) + "/s") }
 		out.Dedup, err = bench.RunDedup(ctx, driver, *t.Dedup)
+		return out, err
+	}
+	if t.Churn != nil {
+		say("churn, " + t.Engine + ":")
+		t.Churn.Dir = t.Dir
+		out.Churn, err = bench.RunChurn(ctx, driver, *t.Churn)
 		return out, err
 	}
 	say(t.Race.Workload.Name + ", " + t.Engine + ":")

@@ -32,6 +32,6 @@ func newCommand() *cobra.Command {
 		SilenceErrors:     true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
-	root.AddCommand(newRaceCommand(), newDedupCommand(), newRenderCommand(), newChildCommand())
+	root.AddCommand(newRaceCommand(), newDedupCommand(), newChurnCommand(), newRenderCommand(), newChildCommand())
 	return root
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/winnow/winnow/bench"
 )
 
-// runner has the flags that race and dedup share.
+// runner has the flags that race, dedup and churn share.
 type runner struct {
 	engines              []string
 	dir, out, cpuProfile string

@@ -84,12 +84,8 @@ func MakeArray(blocks, blocksPerKey int) Array {
 	return Array{Blocks: make([]Block, max(blocks, 1)), BlocksPerKey: blocksPerKey}
 }
 
-// PreferHugePages is UseHugePages for an array that is still empty.
+// PreferHugePages asks the system to map a large array, which is still empty, by 2 MiB pages.
 func (a *Array) PreferHugePages() { preferHugePages(a.Blocks) }
-
-// UseHugePages asks the system to map a large, filled array by 2 MiB pages. Probes
-// land at random, so each would otherwise wait for a page table too.
-func (a *Array) UseHugePages() { moveToHugePages(a.Blocks) }
 
 // Block returns the first block that hash uses.
 func (a *Array) Block(hash uint64) *Block {

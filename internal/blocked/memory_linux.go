@@ -9,13 +9,13 @@ import (
 // preferHugePages asks for blocks that are still empty to be mapped by 2 MiB pages.
 func preferHugePages(blocks []Block) { adviseHugePages(blocks, unix.MADV_HUGEPAGE) }
 
-// moveToHugePages does that for blocks that have been filled, and leaves no
+// moveToHugePages does that for blocks that are in use, and leaves no
 // setting behind on the heap once they are freed.
 func moveToHugePages(blocks []Block) { adviseHugePages(blocks, unix.MADV_COLLAPSE) }
 
 func adviseHugePages(blocks []Block, advice int) {
-	const hugePage = 2 << 20
-	if len(blocks) < hugePage/BlockBytes {
+	const hugePage = hugePageBlocks * BlockBytes
+	if len(blocks) < hugePageBlocks {
 		return
 	}
 	all := unsafe.Slice((*byte)(unsafe.Pointer(&blocks[0])), len(blocks)*BlockBytes)

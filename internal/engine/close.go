@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/winnow/winnow/compaction"
+	"github.com/winnow/winnow/internal/blocked"
 	"github.com/winnow/winnow/vfs"
 )
 
@@ -34,7 +35,7 @@ func (e *Engine) Close() (err error) {
 	<-e.estimating
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.live, e.record, e.keys, e.immutable = nil, nil, nil, nil
+	e.live, e.record, e.keys, e.immutable, e.flushSlab = nil, nil, nil, nil, blocked.Slab{}
 	return err
 }
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/winnow/winnow/compaction"
+	"github.com/winnow/winnow/internal/blocked"
 	"github.com/winnow/winnow/internal/version"
 	"github.com/winnow/winnow/kv"
 	"github.com/winnow/winnow/sstable"
@@ -37,6 +38,7 @@ func (e *Engine) compact(ctx context.Context, j *job) error {
 		return e.versions.Apply(version.Edit{DeletedTables: j.expired})
 	}
 	var out *compaction.Output
+	var slab blocked.Slab
 	for written := int64(0); ; {
 		// The claim keeps the inputs open. The job pins nothing, or spent ones could not go.
 		newer, inputs, older := j.split(e.versions.Current())
@@ -48,7 +50,9 @@ func (e *Engine) compact(ctx context.Context, j *job) error {
 			return errCrowded
 		}
 		if out == nil {
-			out = e.newOutput(entriesOf(inputs), slices.Concat(newer, older), !j.optional && !j.asked)
+			keys := entriesOf(inputs)
+			out = e.newOutput(keys, slices.Concat(newer, older), !j.optional && !j.asked)
+			slab.ExpectedBytes = int64(float64(keys) * out.Options.BitsPerKey / 8)
 		}
 		out.Older, out.Now, out.Sizes = older, state.Now, state.Sizes()
 		if j.ramped {
@@ -56,7 +60,7 @@ func (e *Engine) compact(ctx context.Context, j *job) error {
 		}
 
 		step, err := compaction.Compaction{Inputs: inputs, Rest: j.rest, Rewrite: j.asked}.Step(ctx, out)
-		edit := version.Edit{Inputs: idsOf(inputs), Step: step, Resumable: !j.asked, CompactedBytes: out.Bytes()}
+		edit := version.Edit{Inputs: idsOf(inputs), Step: step, Resumable: !j.asked, CompactedBytes: out.Bytes(), Slab: &slab}
 		if err := e.install(out, edit, err); err != nil || step.Last {
 			return err
 		}

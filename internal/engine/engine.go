@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 
 	"github.com/winnow/winnow/compaction"
+	"github.com/winnow/winnow/internal/blocked"
 	"github.com/winnow/winnow/internal/read"
 	"github.com/winnow/winnow/internal/version"
 	"github.com/winnow/winnow/memtable"
@@ -52,6 +53,8 @@ type Engine struct {
 	credit  int64 // how many bytes may be written before the policy is asked again
 	record  []byte
 	keys    [][]byte
+
+	flushSlab blocked.Slab // the one flush's that is under way
 
 	// estimating is held to use the estimator, which reads tables.
 	estimating chan struct{}

@@ -115,6 +115,7 @@ func (e *Engine) writeRun(m *memtable.Memtable, moreToCome bool, edit version.Ed
 	out := e.newOutput(m.Keys(), older, moreToCome)
 	out.Older = older
 	edit.AddedRun, err = out.WriteRun(context.Background(), compaction.MemtableInput(m.Snapshot())) // closing waits for a flush
+	edit.Slab = &e.flushSlab
 	return e.install(out, edit, err)
 }
 

@@ -118,12 +118,16 @@ func (l *ledger) check() {
 	}
 }
 
-// overwrite fills three quarters of a volume, and overwrites that five times.
+// overwrite fills three quarters of a volume, and overwrites that: five times in the long mode.
 func overwrite(t *testing.T, v volume, valueBytes int, skewed bool) {
 	l := newLedger(t, open(t, v.dir, unsynced(v.opts)), valueBytes)
 	l.growTo(v.bytes*3/4 - 2*int64(valueBytes))
 	zipf := rand.NewZipf(l.rng, 1.01, 1, uint64(len(l.offsets)-1))
-	for range 5 * len(l.offsets) {
+	rounds := 1
+	if *long {
+		rounds = 5
+	}
+	for range rounds * len(l.offsets) {
 		i := l.rng.IntN(len(l.offsets))
 		if skewed {
 			i = int(zipf.Uint64())

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/winnow/winnow/compaction"
+	"github.com/winnow/winnow/internal/blocked"
 	"github.com/winnow/winnow/internal/manifest"
 	"github.com/winnow/winnow/kv"
 	"github.com/winnow/winnow/memtable"
@@ -31,6 +32,9 @@ type Edit struct {
 	Resumable bool
 	// CompactedBytes is how much of the step's tables is new.
 	CompactedBytes int64
+
+	// Slab is where the filters of the new tables are to be loaded.
+	Slab *blocked.Slab
 
 	DeletedTables map[*sstable.Table]bool
 	// Cleared, unless nil, is an empty memtable that replaces all memtables and runs.

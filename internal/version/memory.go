@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/winnow/winnow/internal/blocked"
 	"github.com/winnow/winnow/sstable"
 )
 
@@ -36,7 +37,7 @@ func (s *Set) admit(edit *Edit) error {
 	}
 	for _, t := range tables {
 		t.KeepIndex(true)
-		if err := t.LoadFilter(); err != nil {
+		if err := t.LoadFilter(edit.Slab); err != nil {
 			return err
 		}
 	}
@@ -95,11 +96,18 @@ func (s *Set) FitMemory(ctx context.Context) error {
 	for _, table := range tables {
 		table.KeepIndex(take(table.IndexBytes()))
 	}
+	var slab *blocked.Slab // under a cap, each filter must be free to go by itself
+	if s.memory.limit == 0 {
+		slab = new(blocked.Slab)
+		for _, table := range load {
+			slab.ExpectedBytes += table.FilterBytes() - table.LoadedFilterBytes()
+		}
+	}
 	for _, table := range load {
 		if ctx.Err() != nil {
 			return nil
 		}
-		err = cmp.Or(err, table.LoadFilter())
+		err = cmp.Or(err, table.LoadFilter(slab))
 	}
 	s.memory.fitted = v.Runs
 	return err
