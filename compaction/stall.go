@@ -11,7 +11,7 @@ const (
 	slowFill, stopFill = 0.9, 1.6
 	// The disk in use over the live data, while garbage is being reclaimed. A
 	// store counts as at least minBaselineMemtables large.
-	slowSpace, crawlSpace = 1.6, 1.85
+	slowSpace, crawlSpace = 1.55, 1.8
 	minBaselineMemtables  = 8
 
 	crawlBytesPerSecond = 4 << 20

@@ -16,8 +16,8 @@ const (
 	chunkBytes = 1 << offsetBits
 )
 
-// An arena holds records in the order of their writing. A record is an entry,
-// and then its history. Records never move or change, so readers need no lock.
+// An arena holds records in the order of their writing. A record is a history,
+// and then an entry. Records never move or change, so readers need no lock.
 type arena struct {
 	chunks atomic.Pointer[[][]byte] // the first is empty, so that no ref is 0
 
@@ -41,7 +41,7 @@ func (a *arena) append(entry *kv.Entry, overwritten ref) ref {
 		a.open, a.first = chunk[:0], ref(len(chunks)-1)<<offsetBits
 	}
 	start := len(a.open)
-	a.open = a.historyAfter(overwritten).append(entry.Append(a.open))
+	a.open = entry.Append(a.historyAfter(overwritten).append(a.open))
 	a.bytes += int64(len(a.open) - start)
 	if len(a.open) >= chunkBytes { // no ref could point further in
 		a.open = nil
@@ -53,9 +53,16 @@ func (a *arena) record(at ref) []byte {
 	return (*a.chunks.Load())[at>>offsetBits][at%chunkBytes:]
 }
 
+// decode points entry at a record's entry, and returns the record's length.
+func (a *arena) decode(at ref, entry *kv.Entry) int {
+	record := a.record(at)
+	n := historyBytes(record)
+	return n + entry.Decode(record[n:])
+}
+
 func (a *arena) key(at ref) []byte {
 	var entry kv.Entry
-	entry.Decode(a.record(at))
+	a.decode(at, &entry)
 	return entry.Key
 }
 
@@ -69,8 +76,7 @@ func (a *arena) prefetch(at ref, size int) { kv.Prefetch(&a.record(at)[0], min(s
 func (a *arena) each(done, horizon ref, visit func(at ref, entry *kv.Entry)) {
 	var entry kv.Entry
 	for at := max(done, chunkBytes); done < horizon; {
-		record := a.record(at)
-		_, n := decodeHistory(record, entry.Decode(record))
+		record, n := a.record(at), a.decode(at, &entry)
 		if at > done {
 			visit(at, &entry)
 		}

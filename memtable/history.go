@@ -13,42 +13,45 @@ import (
 // been overwritten since.
 type history struct {
 	previous, skip ref
-	level          byte // 0 for a key's first record
+	// level is 0 for a key's first record. skipLevel is that of the record at skip.
+	level, skipLevel byte
 }
 
-const maxHistoryBytes = 1 + 2*(refBits/7+1)
+// A first record's history is one byte. Any other's is the two levels and the two refs.
+const (
+	refBytes        = refBits / 8
+	maxHistoryBytes = 2 + 2*refBytes
+)
 
+// append appends h. Its first byte is never zero.
 func (h history) append(dst []byte) []byte {
-	dst = append(dst, h.level)
-	if h.level > 0 {
-		dst = binary.AppendUvarint(dst, uint64(h.previous))
+	if h.level == 0 {
+		return append(dst, 1)
 	}
-	if h.level > 1 {
-		dst = binary.AppendUvarint(dst, uint64(h.skip))
-	}
-	return dst
+	var refs [refBytes + 8]byte
+	binary.LittleEndian.PutUint64(refs[:], uint64(h.previous))
+	binary.LittleEndian.PutUint64(refs[refBytes:], uint64(h.skip))
+	return append(append(dst, h.level+1, h.skipLevel), refs[:2*refBytes]...)
 }
 
-// decodeHistory reads the history at record[at:], and returns where it ends.
-func decodeHistory(record []byte, at int) (h history, end int) {
-	h.level, at = record[at], at+1
-	var back uint64
-	if h.level > 0 {
-		back, at = kv.Uvarint(record, at)
-		h.previous = ref(back)
+// historyBytes returns the length of the history that a record starts with.
+func historyBytes(record []byte) int {
+	if record[0] == 1 {
+		return 1
 	}
-	if h.level > 1 {
-		back, at = kv.Uvarint(record, at)
-	}
-	h.skip = ref(back)
-	return h, at
+	return maxHistoryBytes
 }
 
-// read points entry at a record's entry, and returns its history.
-func (a *arena) read(at ref, entry *kv.Entry) history {
+func (a *arena) history(at ref) history {
 	record := a.record(at)
-	h, _ := decodeHistory(record, entry.Decode(record))
-	return h
+	if record[0] == 1 {
+		return history{}
+	}
+	return history{
+		previous: ref(binary.LittleEndian.Uint64(record[2:]) % (1 << refBits)),
+		skip:     ref(binary.LittleEndian.Uint64(record[maxHistoryBytes-8:]) >> (64 - refBits)),
+		level:    record[0] - 1, skipLevel: record[1],
+	}
 }
 
 // historyAfter returns the history of a record that overwrites previous. Two
@@ -57,13 +60,12 @@ func (a *arena) historyAfter(previous ref) history {
 	if previous == 0 {
 		return history{}
 	}
-	var entry kv.Entry
-	if first := a.read(previous, &entry); first.level > 0 {
-		if second := a.read(first.skip, &entry); second.level == first.level {
-			return history{previous, second.skip, first.level + 1}
-		}
+	first := a.history(previous)
+	if first.level == 0 || first.level != first.skipLevel {
+		return history{previous, previous, 1, first.level}
 	}
-	return history{previous, previous, 1}
+	second := a.history(first.skip)
+	return history{previous, second.skip, first.level + 1, second.skipLevel}
 }
 
 // toward returns the furthest record that can be stepped to without passing
@@ -79,10 +81,10 @@ func (h history) toward(horizon ref) ref {
 // its record at. It returns 0 if there is none.
 func (a *arena) resolve(at, horizon ref, entry *kv.Entry) ref {
 	for at > horizon {
-		at = a.read(at, entry).toward(horizon)
+		at = a.history(at).toward(horizon)
 	}
 	if at != 0 {
-		entry.Decode(a.record(at))
+		a.decode(at, entry)
 	}
 	return at
 }

@@ -22,11 +22,9 @@ type index struct {
 }
 
 func newIndex(capacity int) *index {
-	return &index{
-		filter:   blocked.MakeArray(capacity*filterBitsPerKey/blocked.BlockBits, 1),
-		slots:    make([]atomic.Uint64, capacity+capacity/2),
-		capacity: capacity,
-	}
+	blocks, slots := capacity*filterBitsPerKey/blocked.BlockBits, capacity+capacity/2
+	slab := blocked.Slab{ExpectedBytes: int64(blocks+2)*blocked.BlockBytes + 8*int64(slots)}
+	return &index{filter: slab.MakeArray(blocks, 1), slots: slab.MakeWords(slots), capacity: capacity}
 }
 
 func (x *index) home(hash uint64) int { return int(blocked.BlockIndex(hash, uint64(len(x.slots)))) }

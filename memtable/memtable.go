@@ -100,7 +100,7 @@ func (m *Memtable) addRange(entry *kv.Entry) {
 	m.last = m.records.append(entry, 0)
 	m.overhead += rangeOverhead
 	var stored kv.Entry
-	stored.Decode(m.records.record(m.last))
+	m.records.decode(m.last, &stored)
 	m.deleting.add(kv.Range{Start: stored.Key, End: stored.Value}, m.last)
 }
 

@@ -142,11 +142,10 @@ func TestAnOldRecordIsFoundInLogarithmicSteps(t *testing.T) {
 		m.Add(&kv.Entry{Kind: kv.Put, Key: []byte("hot")})
 		horizons = append(horizons, m.last)
 	}
-	var entry kv.Entry
 	for i := 0; i < len(horizons); i += 997 {
 		at, steps := m.last, 0
 		for ; at > horizons[i]; steps++ {
-			at = m.records.read(at, &entry).toward(horizons[i])
+			at = m.records.history(at).toward(horizons[i])
 		}
 		if at != horizons[i] || steps > 3*19 {
 			t.Fatalf("record %d: came to %d in %d steps, want %d", i, at, steps, horizons[i])

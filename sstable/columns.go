@@ -2,6 +2,9 @@ package sstable
 
 import (
 	"bytes"
+	"encoding/binary"
+	"math"
+	"math/bits"
 	"slices"
 
 	"github.com/winnow/winnow/internal/blocked"
@@ -15,9 +18,19 @@ import (
 //	run 1   |----c----|---d---|
 //	columns  a,c   b,c   b,d
 type Columns struct {
-	fences  fences
-	height  int
-	filters []*blocked.Slot // column after column
+	// tree holds the columns' abbreviated starts as a complete binary tree, whose
+	// root is at 1 and whose leaves are the columns. Searching that takes a few
+	// instructions a level, and the fewer a miss takes, the further the processor
+	// gets into the next while it waits for memory.
+	tree    []uint64
+	columns []column // padded to the length of the tree
+	skip    int
+	fences  fences // for a key whose abbreviation is a start's
+}
+
+type column struct {
+	start   uint64
+	filters []*blocked.Slot
 }
 
 // NewColumns puts the filters of top, which cover all keys, above those of the
@@ -38,17 +51,29 @@ func NewColumns(top []*blocked.Slot, runs []*Run) Columns {
 	slices.SortFunc(starts, bytes.Compare)
 	starts = slices.CompactFunc(starts, bytes.Equal)
 
-	c := Columns{fences: appendFences(nil, bounds, starts[1:]), height: len(top) + len(runs)}
-	c.filters = make([]*blocked.Slot, 0, len(starts)*c.height)
+	width := 1 << bits.Len(uint(len(starts)-1))
+	c := Columns{
+		tree: make([]uint64, width), columns: slices.Repeat([]column{{start: math.MaxUint64}}, width),
+		skip: kv.SharedPrefix(bounds.Start, bounds.End), fences: appendFences(nil, bounds, starts[1:]),
+	}
+	filters := make([]*blocked.Slot, 0, len(starts)*(len(top)+len(runs)))
 	places := make([]int, len(runs))
-	for _, start := range starts {
-		c.filters = append(c.filters, top...)
+	for n, start := range starts {
+		filters = append(filters[len(filters):], top...)
 		for i, run := range runs {
 			if next := places[i] + 1; next < len(run.Tables) && bytes.Equal(run.Tables[next].Bounds.Start, start) {
 				places[i] = next
 			}
-			c.filters = append(c.filters, &run.Tables[places[i]].filter)
+			filters = append(filters, &run.Tables[places[i]].filter)
 		}
+		c.columns[n] = column{kv.Abbreviate(start, c.skip), filters}
+	}
+	for node := 1; node < width; node++ {
+		first := 2*node + 1 // of the leaves to its right
+		for first < width {
+			first *= 2
+		}
+		c.tree[node] = c.columns[first-width].start
 	}
 	return c
 }
@@ -56,5 +81,20 @@ func NewColumns(top []*blocked.Slot, runs []*Run) Columns {
 // Filters returns the filters to probe for key. One that says no rules its run
 // out; after a maybe, [Table.MayContain] has the last word.
 func (c *Columns) Filters(key []byte) []*blocked.Slot {
-	return c.filters[c.fences.find(key)*c.height:][:c.height]
+	tree, node := c.tree, uint64(1)
+	var abbreviation uint64
+	if end := c.skip + 8; end <= len(key) {
+		abbreviation = binary.BigEndian.Uint64(key[end-8 : end])
+	} else {
+		abbreviation = kv.Abbreviate(key, c.skip)
+	}
+	for node < uint64(len(tree)) {
+		_, left := bits.Sub64(abbreviation, tree[node], 0)
+		node = 2*node + 1 - left
+	}
+	found := &c.columns[node-uint64(len(tree))]
+	if found.start == abbreviation {
+		found = &c.columns[c.fences.find(key)]
+	}
+	return found.filters
 }

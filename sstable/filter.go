@@ -58,7 +58,7 @@ func (t *Table) LoadFilter(slab *blocked.Slab) error {
 	if t.filter.Load() != &passAll || t.FilterBlocks == 0 {
 		return nil
 	}
-	const blocksPerRead = 128 * filterPageBlocks
+	const blocksPerRead = 64 * filterPageBlocks
 	filter := slab.MakeArray(t.FilterBlocks, t.FilterBlocksPerKey)
 	var buf, pages []byte
 	for first := 0; first < t.FilterBlocks; first += filterPageBlocks {

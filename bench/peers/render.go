@@ -70,6 +70,7 @@ func readSaved(files []string) (saved, error) {
 			return all, fmt.Errorf("%s: %w", file, err)
 		case out.Race != nil:
 			all.races = append(all.races, out.Race)
+		case out.Churn != nil: // its command prints its one table
 		case out.Dedup == nil:
 			return all, fmt.Errorf("%s holds no result", file)
 		default:

@@ -123,10 +123,10 @@ func AppendBlocks(dst []byte, blocks []Block) []byte {
 
 // DecodeBlocks fills blocks from their stored form, which must be long enough.
 func DecodeBlocks(blocks []Block, stored []byte) {
+	order := binary.LittleEndian
 	for i := range blocks {
-		block := (*[BlockBytes]byte)(stored[i*BlockBytes:])
-		for word := range &blocks[i] {
-			blocks[i][word] = binary.LittleEndian.Uint64(block[8*word:])
-		}
+		b, from := &blocks[i], (*[BlockBytes]byte)(stored[i*BlockBytes:]) // unrolled, as opening a store waits for this
+		b[0], b[1], b[2], b[3] = order.Uint64(from[0:]), order.Uint64(from[8:]), order.Uint64(from[16:]), order.Uint64(from[24:])
+		b[4], b[5], b[6], b[7] = order.Uint64(from[32:]), order.Uint64(from[40:]), order.Uint64(from[48:]), order.Uint64(from[56:])
 	}
 }

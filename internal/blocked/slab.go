@@ -1,6 +1,9 @@
 package blocked
 
-import "unsafe"
+import (
+	"sync/atomic"
+	"unsafe"
+)
 
 const (
 	hugePageBlocks = 2 << 20 / BlockBytes
@@ -44,6 +47,12 @@ func (s *Slab) MakeArray(blocks, blocksPerKey int) Array {
 		moveToHugePages(s.chunk[page : page+hugePageBlocks])
 	}
 	return Array{Blocks: s.chunk[start:s.used:s.used], BlocksPerKey: blocksPerKey}
+}
+
+// MakeWords returns so many zeros, for a hash table that stands beside a filter.
+func (s *Slab) MakeWords(n int) []atomic.Uint64 {
+	blocks := s.MakeArray((n+len(Block{})-1)/len(Block{}), 1).Blocks
+	return unsafe.Slice((*atomic.Uint64)(unsafe.Pointer(&blocks[0])), n)
 }
 
 func wholePages(blocks int) int { return (blocks + hugePageBlocks - 1) &^ (hugePageBlocks - 1) }

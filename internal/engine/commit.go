@@ -79,7 +79,8 @@ func (e *Engine) add(w *write) (err error) {
 		if i%prefetchEntries == 1 {
 			e.prefetch(rest)
 		}
-		rest = rest[entry.Decode(rest):]
+		encoded := rest[:entry.Decode(rest)]
+		rest = rest[len(encoded):]
 		if w.stored != nil {
 			repeated := w.stored[i] && i > 0 && before.WrittenSince(entry.Key) // of equal keys, the first wins
 			w.stored[i] = w.stored[i] && !repeated
@@ -92,9 +93,11 @@ func (e *Engine) add(w *write) (err error) {
 		}
 		if entry.Kind == kv.PutFor {
 			entry.Kind, entry.Expiry = kv.Put, min(now+entry.Expiry, kv.MaxTime)
+			e.record = entry.Append(e.record)
+		} else {
+			e.record = append(e.record, encoded...)
 		}
 		e.live.Add(&entry)
-		e.record = entry.Append(e.record)
 	}
 	return nil
 }
