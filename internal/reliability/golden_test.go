@@ -2,6 +2,7 @@ package reliability
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -50,11 +51,7 @@ func goldenHistory(age int, put func(i int, c cell), deleteRange func(start, end
 
 const goldenAges = 5
 
-// TestGoldenStores opens what each release wrote, on whatever this machine is.
-func TestGoldenStores(t *testing.T) {
-	if *newGolden != "" {
-		synctest.Test(t, func(t *testing.T) { writeGolden(t, filepath.Join("testdata", *newGolden)) })
-	}
+func goldenState() state {
 	want := state{cells: make([]cell, goldenKeys)}
 	for i := range goldenKeys {
 		want.keys = append(want.keys, goldenKey(i))
@@ -62,8 +59,15 @@ func TestGoldenStores(t *testing.T) {
 	for age := range goldenAges {
 		goldenHistory(age, func(i int, c cell) { want.cells[i] = c }, func(start, end int) { clear(want.cells[start:end]) })
 	}
-	want = want.at(dawn)
+	return want.at(dawn)
+}
 
+// TestGoldenStores opens what each release wrote, on whatever this machine is.
+func TestGoldenStores(t *testing.T) {
+	if *newGolden != "" {
+		synctest.Test(t, func(t *testing.T) { writeGolden(t, filepath.Join("testdata", *newGolden)) })
+	}
+	want := goldenState()
 	stores := filesIn(t, vfs.OS, "testdata", "format")
 	if len(stores) == 0 {
 		t.Fatal("there is no golden store")
@@ -82,8 +86,8 @@ func TestGoldenStores(t *testing.T) {
 	}
 }
 
-// writeGolden leaves three levels, a sealed log and a live one. Between them
-// they have every kind of entry, record, block and filter.
+// writeGolden leaves three levels, part compacted, a sealed log and a live one.
+// Between them they have every kind of entry, record, block and filter.
 func writeGolden(t *testing.T, dir string) {
 	disk := vfs.NewMem()
 	var db *winnow.DB
@@ -96,7 +100,12 @@ func writeGolden(t *testing.T, dir string) {
 			{},
 		}[age]
 		// Written long before it is read, so that expired entries are kept.
-		if opts.FS, opts.Now = disk, stoppedAt(dawn.AddDate(-1, 0, 0)); age == 3 {
+		opts.FS, opts.Now = disk, stoppedAt(dawn.AddDate(-1, 0, 0))
+		if age == 3 {
+			ctx, stopping := stopAfter(t, disk, 2)
+			db = open(t, storeDir, winnow.Options{FS: stopping, Now: opts.Now, TableBytes: 2 << 10})
+			failWith(t, db.Compact(ctx, winnow.Range{}), context.Canceled)
+			succeed(t, db.Close())
 			opts.FS = holdingFlushes(t, disk)
 		}
 		if age < 4 {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -43,6 +44,11 @@ type model struct {
 
 	views   []view
 	cursors []*cursor
+
+	grace time.Duration
+	// One in descriptorOdds of the calls that need a descriptor fails, unless that is 0.
+	descriptorOdds, descriptorCalls atomic.Int64
+	onCommit                        atomic.Pointer[func()]
 }
 
 // A view is a store, a snapshot or a read-only store, and what it must show.
@@ -85,6 +91,11 @@ func runModel(t *testing.T, seed uint64, disk vfs.FS, parent string) {
 		{"sync", 5, func() error { return m.db.Sync() }},
 		{"flush", 10, func() error { return m.db.Flush() }},
 		{"compact", 2, m.compact},
+		{"interrupt a compaction", 4, m.interruptCompaction},
+		{"mislead the clock", 2, m.misleadClock},
+		{"move the store aside", 1, m.moveAside},
+		{"fill the volume", 1, m.fillVolume},
+		{"run out of descriptors", 1, m.runOutOfDescriptors},
 		{"settle", 2, func() error { return m.db.Settle(t.Context()) }},
 		{"check everything", 2, m.checkEverything},
 		{"open read-only", 2, m.openReadOnly},
@@ -104,7 +115,8 @@ func runModel(t *testing.T, seed uint64, disk vfs.FS, parent string) {
 
 func (m *model) open() (err error) {
 	opts := m.anyOptions()
-	opts.FS = m.disk
+	m.grace = pick(m.rng, time.Hour, time.Hour, time.Millisecond)
+	opts.FS, opts.ClockGrace = vfs.Faulty(m.disk, m.inject), m.grace
 	m.db, err = winnow.Open(m.dir, &opts)
 	return err
 }

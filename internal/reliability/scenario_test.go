@@ -160,7 +160,7 @@ func TestAnUnknownVersionIsRefusedAndLeftAlone(t *testing.T) {
 		kv.Format{Magic: string(stamp[:8]), Version: 1000}.AppendMagic(stamp[:0])
 		disk := withFile(t, s.disk, name, data)
 		for _, err := range []error{refusal(t, disk), errorOf(winnow.Repair(storeDir, repairedDir, new(tiny(disk))))} {
-			if !errors.Is(err, kv.ErrVersion) || errors.Is(err, winnow.ErrCorrupt) {
+			if !errors.Is(err, winnow.ErrVersion) || errors.Is(err, winnow.ErrCorrupt) {
 				t.Errorf("with a newer %s: %v", name, err)
 			}
 		}
