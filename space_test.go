@@ -131,7 +131,7 @@ func TestASlidingWindowLevelsOff(t *testing.T) {
 	}
 }
 
-func TestAStoreThatIsOnlyEverOpenBrieflyStillMerges(t *testing.T) {
+func TestAStoreThatIsOnlyEverOpenBrieflyStillCompacts(t *testing.T) {
 	opts := winnow.Options{FS: vfs.NewMem()}
 	for i := range 100 {
 		db := openInMemory(t, opts)
@@ -213,7 +213,7 @@ func TestWritesGoOnWhileACompactWaitsForAnother(t *testing.T) {
 	})
 }
 
-func TestAMergeThatAlwaysFailsDoesNotStopWrites(t *testing.T) {
+func TestACompactionThatAlwaysFailsDoesNotStopWrites(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var failLarge atomic.Bool
 		mem := vfs.NewMem()
@@ -224,7 +224,7 @@ func TestAMergeThatAlwaysFailsDoesNotStopWrites(t *testing.T) {
 			return nil
 		})})
 		failLarge.Store(true)
-		for i := range 4 { // these fit, but not beside their merge
+		for i := range 4 { // these fit, but not beside their compaction
 			fill(t, db, i%2+4000*(i/2), 2000, 1000)
 			check(t, db.Flush())
 			synctest.Wait()

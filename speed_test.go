@@ -150,7 +150,7 @@ func BenchmarkMemoryCap(b *testing.B) {
 	}
 }
 
-// BenchmarkSlidingWindow shows what the merge policy makes of expiring keys, over
+// BenchmarkSlidingWindow shows what the compaction policy makes of expiring keys, over
 // four windows of 5M UUIDs: a quarter of 20M, with a quarter of the default memtable.
 func BenchmarkSlidingWindow(b *testing.B) {
 	const window, batch = 5_000_000, 2500

@@ -43,7 +43,7 @@ var policyNames = map[winnow.FilterPolicy]string{
 
 // A store written in one go settles into one level, where the policies cannot
 // differ. So keys arrive in waves, each an eighth of the one before: sizes too
-// unlike to be worth merging, as in a store that has been written to for long.
+// unlike to be worth compacting, as in a store that has been written to for long.
 const (
 	waves      = 4
 	waveShrink = 8
@@ -109,7 +109,7 @@ func (sw Sweep) Run(ctx context.Context) (*SweepResult, error) {
 
 func (sw Sweep) measureStore(ctx context.Context, opts winnow.Options) (points []Point, err error) {
 	// Each wave but the first should fit in a memtable. A larger one would not
-	// do, as levels far smaller than a memtable are merged whatever their sizes.
+	// do, as levels far smaller than a memtable are joined whatever their sizes.
 	w := sw.Workload
 	opts.MemtableBytes = min(max(int64(w.Keys)*int64(newKeySpace(w).meanBytes()+w.ValueBytes+32)/6, 64<<10), 1<<30)
 	s, err := newSession(Winnow(opts), sw.Config)
@@ -155,7 +155,7 @@ func (s *session) loadWave(ctx context.Context, keys int, first bool) error {
 	if _, err := s.once(ctx, job{next: next, batch: s.usualBatchKeys()}, forever, keys); err != nil {
 		return err
 	}
-	// How the first wave's flushes were merged depends on timing, and the
+	// How the first wave's flushes were compacted depends on timing, and the
 	// policies must be compared on stores of one shape.
 	if first {
 		if err := s.engine.(winnowEngine).db.Compact(ctx, winnow.Range{}); err != nil {

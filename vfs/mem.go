@@ -1,11 +1,13 @@
 package vfs
 
 import (
+	"errors"
 	"io/fs"
 	"maps"
 	"slices"
 	"sync"
 	"syscall"
+	"time"
 )
 
 // Mem is a filesystem in memory. It knows what has been synced, so
@@ -78,7 +80,7 @@ func (n *node) contains(dir *node) bool {
 }
 
 // PinOpenFiles makes m refuse to remove, move or replace an open file, as
-// Windows does.
+// Windows does. Like [OS] there, Rename first gives a reader a moment to finish.
 func (m *Mem) PinOpenFiles() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -133,6 +135,15 @@ func (m memFS) Remove(name string) error {
 
 // Rename implements [FS].
 func (m memFS) Rename(from, to string) error {
+	err := m.rename(from, to)
+	for pause := time.Millisecond; errors.Is(err, fs.ErrPermission) && pause < time.Second; pause *= 2 {
+		time.Sleep(pause)
+		err = m.rename(from, to)
+	}
+	return err
+}
+
+func (m memFS) rename(from, to string) error {
 	m.mem.mu.Lock()
 	defer m.mem.mu.Unlock()
 	source, n, err := m.existing(from)

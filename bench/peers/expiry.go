@@ -58,7 +58,8 @@ func (e *expiring) PutManyIfAbsent(keys [][]byte, stored []bool, ttl time.Durati
 			return errors.Join(err, reader.Close())
 		}
 		repeat := len(fresh) > 0 && bytes.Equal(keys[i], fresh[len(fresh)-1])
-		if stored[i] = !repeat && (!found || expired(value, now)); stored[i] {
+		stored[i] = !repeat && (!found || expired(value, now))
+		if stored[i] {
 			fresh, values = append(fresh, keys[i]), append(values, expiry)
 		}
 	}

@@ -54,7 +54,7 @@ func fill(t *testing.T, d *datastore.Datastore, n int) {
 }
 
 func TestTheDatastoreSuite(t *testing.T) {
-	// The small memtable sends the suite's keys through tables and merges too.
+	// The small memtable sends the suite's keys through tables and compactions too.
 	d := open(t, t.TempDir(), &winnow.Options{NoSync: true, MemtableBytes: 1 << 20})
 	dstest.SubtestAll(t, d)
 	must(t, d.Check(t.Context()))

@@ -168,7 +168,7 @@ func TestUnsyncedWritesLeaveNoHoleBetweenLogs(t *testing.T) {
 	putNumbered(t, db, written, written+3, value)
 
 	survivors := map[int]bool{}
-	for seed := range uint64(200) {
+	for seed := range uint64(1500) {
 		after, err := winnow.Open(storeDir, new(readOnly(tiny(disk.Crash(newRand(seed))))))
 		succeed(t, err)
 		count := int(after.Stats().MemtableEntries)

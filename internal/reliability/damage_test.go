@@ -197,7 +197,7 @@ func (w *wound) checkOpening(t *testing.T) error {
 	if err := errors.Join(w.checkReads(db), db.Close()); err != nil || w.at%8 != 0 {
 		return err
 	}
-	// A merge must not turn damage into wrong data with good checksums.
+	// A compaction must not turn damage into wrong data with good checksums.
 	if db, err = winnow.Open(storeDir, new(tiny(w.disk))); err != nil {
 		return w.located(err)
 	}

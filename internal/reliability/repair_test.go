@@ -135,7 +135,7 @@ func TestRepairStepsOverSectorsThatCannotBeRead(t *testing.T) {
 	}
 }
 
-// The epochs in the tables must put them in order, however they were merged.
+// The epochs in the tables must put them in order, however they were compacted.
 func TestRepairOfAClosedStoreNeedsNoManifest(t *testing.T) {
 	eachSeed(t, 20, 300, func(t *testing.T, seed uint64) {
 		disk, o := vfs.NewMem(), newOracle(seed, 400, 3000)

@@ -49,7 +49,7 @@ func endStall(t *testing.T, want error) {
 
 func TestAStoreWithTooManyLevelsTakesWritesAfterReopening(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		// A flush reads only the table that it has just made, so this stops just merges.
+		// A flush reads only the table that it has just made, so this stops just compactions.
 		var newest atomic.Value
 		disk, value := vfs.NewMem(), valueText[:1000]
 		db := open(t, storeDir, tiny(vfs.Faulty(disk, func(op vfs.Op, name string) error {

@@ -45,7 +45,7 @@ func crashThroughout(t *testing.T, disk *vfs.Mem, want state, work func(vfs.FS))
 // layered returns a closed store of three runs, in which each newer one deletes and
 // overwrites much of what lies beneath it, in tables of different sizes.
 func layered(t *testing.T, seed uint64) (*vfs.Mem, state) {
-	disk, o := vfs.NewMem(), newOracle(seed, 300, 300)
+	disk, o := vfs.NewMem(), newOracle(seed, 600, 300)
 	for layer, tableBytes := range []int64{8 << 10, 1 << 10, 3 << 10} {
 		opts := tiny(disk)
 		opts.TableBytes, opts.MemtableBytes = tableBytes, 1<<20
@@ -57,8 +57,10 @@ func layered(t *testing.T, seed uint64) (*vfs.Mem, state) {
 				succeed(t, o.putAt(i).to(db))
 			}
 		}
-		if layer > 0 {
-			succeed(t, db.DeleteRange(o.deleteRange()), db.DeleteRange(o.deleteRange()))
+		for range 2 * layer {
+			start := o.rng.IntN(len(o.keys) - 20)
+			clear(o.cells[start : start+20])
+			succeed(t, db.DeleteRange(winnow.Range{Start: o.keys[start], End: o.keys[start+20]}))
 		}
 		succeed(t, db.Close())
 	}

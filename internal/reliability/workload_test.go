@@ -11,7 +11,7 @@ import (
 )
 
 // A workload takes a store through its whole life: the first Open, writes, full
-// memtables, flushes, merges, checkpoints, Close and Open again. It keeps count
+// memtables, flushes, compactions, checkpoints, Close and Open again. It keeps count
 // of what the store has promised so far.
 type workload struct {
 	oracle *oracle

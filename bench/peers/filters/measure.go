@@ -96,7 +96,8 @@ func (w workload) run(c contender) (result, error) {
 
 		n := min(w.lookups, w.keys)
 		first = (w.keys - n) / w.rounds * round
-		if nanoseconds, passed = w.look(f, first, first+n); passed != n {
+		nanoseconds, passed = w.look(f, first, first+n)
+		if passed != n {
 			return result{}, errors.New("a key that was added is missing")
 		}
 		present = append(present, nanoseconds)

@@ -123,7 +123,7 @@ func newCompactCommand() *cobra.Command {
 	w := writer{options: winnow.Options{MustExist: true}}
 	cmd := &cobra.Command{
 		Use:     "compact DIR",
-		Short:   "Merge all levels into one, dropping what is dead",
+		Short:   "Rewrite all levels as one, dropping what is dead",
 		Example: `  winnow compact db`,
 		Args:    argCount(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -50,7 +50,7 @@ func (w *writer) addTuningFlags(cmd *cobra.Command) {
 }
 
 func (w *writer) addNoMergeFlag(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&w.noMerge, "no-merge", false, "do not wait for levels to be merged at the end")
+	cmd.Flags().BoolVar(&w.noMerge, "no-merge", false, "do not wait for levels to be compacted at the end")
 }
 
 // write does not sync each write: what was written survives a killed process
@@ -63,7 +63,7 @@ func (w *writer) write(cmd *cobra.Command, dir string, use func(*winnow.DB) erro
 			return err
 		}
 		// A command is never idle, which is when a store tidies itself.
-		return waitFor(cmd, "Merging", func() error { return db.Settle(cmd.Context()) })
+		return waitFor(cmd, "Compacting", func() error { return db.Settle(cmd.Context()) })
 	})
 }
 
