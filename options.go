@@ -68,7 +68,8 @@ type Options struct {
 	ClockGrace time.Duration
 
 	// Logger hears of flushes, compactions, jumps of the clock and background
-	// errors. Its handler may call the store. The default is silent.
+	// errors. Its handler may call the store, which waits a second for it at most.
+	// The default is silent.
 	Logger *slog.Logger
 
 	// FS holds the files. The default is vfs.OS.

@@ -58,7 +58,8 @@ type Stats struct {
 	Stalls    uint64        `json:"stalls"` // writes held back for flushes and compactions to catch up
 	StallTime time.Duration `json:"stall_nanoseconds"`
 
-	// RefusedWrites counts those that failed for want of space or descriptors, or on a failing disk.
+	// RefusedWrites counts those that failed for want of space or descriptors, on a failing
+	// disk, or with ErrClockBehind.
 	RefusedWrites uint64 `json:"refused_writes"`
 	// ClockSkew is the clock less the store's trusted time. See [Options.ClockGrace].
 	ClockSkew time.Duration `json:"clock_skew_nanoseconds"`

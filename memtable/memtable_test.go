@@ -151,4 +151,18 @@ func TestAnOldRecordIsFoundInLogarithmicSteps(t *testing.T) {
 			t.Fatalf("record %d: came to %d in %d steps, want %d", i, at, steps, horizons[i])
 		}
 	}
+
+	// A lookup must take those steps, so it does not mind if the other records lead nowhere.
+	needed := map[ref]bool{}
+	for at := m.last; at != 0; at = m.records.history(at).toward(horizons[0]) {
+		needed[at] = true
+	}
+	for _, at := range horizons {
+		if !needed[at] {
+			clear(m.records.record(at)[2:maxHistoryBytes])
+		}
+	}
+	if oldest := (Snapshot{table: m, horizon: horizons[0]}); oldest.Lookup([]byte("hot"), blocked.Hash([]byte("hot")), new(kv.Entry)) != kv.Found {
+		t.Error("the lookup went through other records")
+	}
 }

@@ -45,6 +45,20 @@ func (p place) create() (*os.File, error) {
 	return nil, pathError("open", p.name, err)
 }
 
+// refuseToShutOut keeps root from writing where a lock file shows that another
+// user keeps a store, though the directory is root's and so names no owner.
+func (p place) refuseToShutOut(lock *os.File) error {
+	if os.Geteuid() != 0 {
+		return nil
+	}
+	var dir, file unix.Stat_t
+	err := errors.Join(control(p.dir, func(fd int) error { return unix.Fstat(fd, &dir) }), control(lock, func(fd int) error { return unix.Fstat(fd, &file) }))
+	if err == nil && dir.Uid == 0 && file.Uid != 0 {
+		err = fmt.Errorf("it belongs to user %d, who could not read what root writes here; run as that user: %w", file.Uid, os.ErrPermission)
+	}
+	return pathError("lock", p.name, err)
+}
+
 // createFor makes a new file with the owner and group of dir, or none.
 func (p place) createFor(dir *unix.Stat_t) (*os.File, error) {
 	file, err := p.open(createFlags)

@@ -24,7 +24,8 @@ type DirOpener interface {
 // names mean what they do to fsys.
 //
 // On Unix, a file that root creates in another user's directory takes the
-// directory's owner and group, or is not created. Windows refuses to rename the
+// directory's owner and group, or is not created. In a directory of its own,
+// root is refused an exclusive lock on another user's file. Windows refuses to rename the
 // directory while it is held.
 //
 // After Close, files that are still open may only be closed.

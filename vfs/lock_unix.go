@@ -29,6 +29,9 @@ func (p place) lock() (io.Closer, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := p.refuseToShutOut(file); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
 	lock, err := lockFile(file, unix.LOCK_EX|unix.LOCK_NB)
 	if errors.Is(err, unix.EWOULDBLOCK) {
 		return nil, lockedError(p.name)

@@ -77,7 +77,7 @@ var storeMetrics = []metric[winnow.Stats]{
 		func(s *winnow.Stats) float64 { return float64(s.Stalls) }},
 	{"write_stall_seconds_total", counter, "Time for which writes were held back.",
 		func(s *winnow.Stats) float64 { return s.StallTime.Seconds() }},
-	{"refused_writes_total", counter, "Writes that failed for want of space or descriptors, or on a failing disk.",
+	{"refused_writes_total", counter, "Writes that failed for want of space or descriptors, on a failing disk, or by a clock that is behind.",
 		func(s *winnow.Stats) float64 { return float64(s.RefusedWrites) }},
 	{"clock_skew_seconds", gauge, "The clock less the store's trusted time.",
 		func(s *winnow.Stats) float64 { return s.ClockSkew.Seconds() }},

@@ -53,6 +53,7 @@ type Clock struct {
 
 	mu               sync.Mutex
 	trusted, reading kv.Time
+	highest          kv.Time   // of the readings since the last jump
 	readAt           time.Time // by the system's monotonic clock
 	stance           stance
 	claims           []claim // oldest first; none while agreed
@@ -61,10 +62,20 @@ type Clock struct {
 // Saved is what a store keeps of its clock between opens. The zero Saved trusts
 // no reading yet.
 type Saved struct {
+	// Reading is the highest since the last jump.
 	Trusted, Reading kv.Time
 	// Claim, unless 0, is the oldest reading that waits to be believed. It has
 	// waited since ClaimedAt, by the system's clock.
 	Claim, ClaimedAt kv.Time
+}
+
+// Lags reports whether now's readings would be a jump from s.
+func (s Saved) Lags(now Saved) bool { return now.Reading > s.Reading+jumpMillis }
+
+// Misleads reports whether s, if it were read back in place of now, would miss
+// that a grace has begun or ended, or that the clock has gone back on its claim.
+func (s Saved) Misleads(now Saved) bool {
+	return now.Claim < s.Claim || s.Claim == kv.Never && now.Claim != kv.Never
 }
 
 // Start returns the state of a new store, which believes its first reading.
@@ -74,7 +85,7 @@ func Start(now time.Time) Saved { return Saved{Trusted: kv.TimeOf(now), Reading:
 // more than a minute spent closed is a jump.
 func New(source func() time.Time, grace time.Duration, logger *slog.Logger, saved Saved) *Clock {
 	now := time.Now()
-	c := &Clock{source: source, grace: grace, logger: logger, trusted: saved.Trusted, reading: saved.Reading, readAt: now}
+	c := &Clock{source: source, grace: grace, logger: logger, trusted: saved.Trusted, reading: saved.Reading, highest: saved.Reading, readAt: now}
 	if saved.Claim != kv.Never {
 		c.stance = c.side()
 		waited := min(max(now.Sub(saved.ClaimedAt.Time()), 0), grace)
@@ -87,7 +98,7 @@ func New(source func() time.Time, grace time.Duration, logger *slog.Logger, save
 func (c *Clock) Saved() Saved {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	saved := Saved{Trusted: c.trusted, Reading: c.reading}
+	saved := Saved{Trusted: c.trusted, Reading: c.highest}
 	if len(c.claims) > 0 {
 		saved.Claim, saved.ClaimedAt = c.claims[0].reading, kv.TimeOf(time.Now().Add(-time.Since(c.claims[0].since)))
 	}
@@ -138,7 +149,7 @@ func (c *Clock) Earliest() kv.Time {
 func (c *Clock) Latest() kv.Time {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return max(c.reading, c.trusted)
+	return max(c.highest, c.trusted)
 }
 
 // Skew returns the last reading less the trusted time, or 0 if there is none yet.
@@ -163,8 +174,8 @@ func (c *Clock) takeIn(reading kv.Time, observed uint64) (_, judged kv.Time) {
 		reading = kv.TimeOf(c.source())
 	}
 	jumped := c.observe(reading, time.Now())
-	trusted := c.trusted
-	if reading >= trusted {
+	trusted, judged := c.trusted, max(c.highest, c.trusted)
+	if reading == judged {
 		c.steady.Store(int64(reading))
 	} else {
 		c.steady.Store(0)
@@ -175,7 +186,7 @@ func (c *Clock) takeIn(reading kv.Time, observed uint64) (_, judged kv.Time) {
 	if jumped {
 		c.logger.Warn("the clock jumped", "reading", reading.Time(), "skew", skew(reading, trusted))
 	}
-	return reading, max(reading, trusted)
+	return reading, judged
 }
 
 func (c *Clock) observe(reading kv.Time, now time.Time) (jumped bool) {
@@ -184,6 +195,9 @@ func (c *Clock) observe(reading kv.Time, now time.Time) (jumped bool) {
 	jumpedBack := reading < c.reading-jumpMillis
 	jumped = jumpedBack || reading > c.reading+elapsed+jumpMillis
 	c.reading, c.readAt = reading, c.readAt.Add(passed)
+	if jumped || reading > c.highest { // short of a jump, time never goes back
+		c.highest = reading
+	}
 	c.advance(elapsed)
 
 	near := max(reading-c.trusted, c.trusted-reading) <= jumpMillis
@@ -226,8 +240,10 @@ func (c *Clock) advance(elapsed kv.Time) {
 func (c *Clock) believeRipeClaims(now time.Time) {
 	for len(c.claims) > 0 && now.Sub(c.claims[0].since) >= c.grace {
 		c.trusted, c.claims = max(c.trusted, c.claims[0].reading), c.claims[1:]
-		if c.stance == behind || c.reading-c.trusted <= jumpMillis {
-			c.trusted = c.reading
+		if c.stance == behind {
+			c.trusted, c.highest = c.reading, c.reading
+		}
+		if c.reading-c.trusted <= jumpMillis {
 			c.agree()
 		}
 	}

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"errors"
 	"time"
 
 	"github.com/winnow/winnow/compaction"
@@ -20,7 +19,6 @@ func (e *Engine) watch() {
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 	var lastSeen progress
-	var timeSaved time.Time
 	for quietTicks := 0; ; {
 		select {
 		case <-e.ctx.Done():
@@ -31,9 +29,7 @@ func (e *Engine) watch() {
 			quietTicks++
 			e.retry()
 			e.ifNoneIsWriting(e.logs.mark)
-			if time.Since(timeSaved) >= saveTimeEvery && e.saveTime(false) {
-				timeSaved = time.Now()
-			}
+			e.saveTime(false)
 		}
 		if seen := e.progress(); seen != lastSeen {
 			lastSeen, quietTicks = seen, 0
@@ -43,9 +39,7 @@ func (e *Engine) watch() {
 			e.ifNoneIsWriting(e.rotateIfFree)
 			lastSeen = e.progress()
 		}
-		if refusal := e.refusal.Load(); refusal != nil && errors.Is(*refusal, errStoreFull) && state.Ample() {
-			e.refusal.CompareAndSwap(refusal, nil)
-		}
+		e.forgetRefusal(state)
 		e.fitMemory()
 	}
 }

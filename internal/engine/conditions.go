@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
+	"github.com/winnow/winnow/compaction"
 	"github.com/winnow/winnow/kv"
 	"github.com/winnow/winnow/memtable"
 )
@@ -22,6 +24,7 @@ func (e *Engine) timeOf(w *write) (kv.Time, error) {
 	}
 	for entry := range w.each {
 		if entry.Kind == kv.Put && reading < entry.Expiry && entry.Expiry <= now {
+			e.counts.refused.Add(1)
 			return 0, fmt.Errorf("%w by %v, so a key that expires at %v would be gone at once",
 				ErrClockBehind, now.Time().Sub(reading.Time()), entry.Expiry.Time())
 		}
@@ -77,8 +80,24 @@ func (e *Engine) refuse(group []*write, err error) {
 			w.err = nil
 		} else if !errors.Is(err, kv.ErrClosed) {
 			e.counts.refused.Add(1)
-			e.refusal.Store(&err)
+			e.refusal.Store(&refusal{err, time.Now()})
 		}
+	}
+}
+
+// A refusal is a write that failed, and when.
+type refusal struct {
+	err error
+	at  time.Time
+}
+
+// refusalShown is how long a refusal stays in the figures at least.
+const refusalShown = 5 * time.Second
+
+// forgetRefusal lets a store that nobody writes to any more show that it is well again.
+func (e *Engine) forgetRefusal(state *compaction.State) {
+	if r := e.refusal.Load(); r != nil && time.Since(r.at) >= refusalShown && state.Ample() {
+		e.refusal.CompareAndSwap(r, nil)
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/winnow/winnow/compaction"
 	"github.com/winnow/winnow/internal/blocked"
@@ -40,8 +41,8 @@ type Engine struct {
 	options  Options
 	logger   *slog.Logger
 	counts   counts
-	// refusal is why the last write was refused, until one that adds data succeeds.
-	refusal atomic.Pointer[error]
+	// refusal is why the last write was refused, until one that adds data succeeds or there is room again.
+	refusal atomic.Pointer[refusal]
 
 	writes sync.Pool
 	group  group
@@ -55,6 +56,8 @@ type Engine struct {
 	keys    [][]byte
 
 	flushSlab blocked.Slab // the one flush's that is under way
+
+	timeSaved, timeFailed time.Time // the background loop's own
 
 	// estimating is held to use the estimator, which reads tables.
 	estimating chan struct{}

@@ -81,7 +81,7 @@ type request struct{ idle, waiting bool }
 
 // schedule starts the compactions that are due, and returns the state with them under way.
 func (e *Engine) schedule(r request) (*compaction.State, <-chan struct{}) {
-	e.tickClock()
+	e.versions.Clock.Tick()
 	for {
 		e.mu.Lock()
 		ended := e.ended
@@ -111,7 +111,7 @@ func (e *Engine) schedule(r request) (*compaction.State, <-chan struct{}) {
 // startAtOpen starts what can be chosen without reading, so that even a store
 // that is only open for a moment takes a step.
 func (e *Engine) startAtOpen() {
-	e.tickClock()
+	e.versions.Clock.Tick()
 	state, _ := e.state(e.versions.Disk.Disk())
 	e.mu.Lock()
 	defer e.mu.Unlock()

@@ -109,9 +109,7 @@ func (e *Engine) awaitCompaction(state *compaction.State, changed <-chan struct{
 	return cmp.Or(context.Cause(e.ctx), e.versions.Err(), failure)
 }
 
-var errStoreFull = errors.New("winnow: the store is full")
-
 func errFull(state *compaction.State) error {
-	return fmt.Errorf("%w: it takes %d of %d bytes, and keeps the rest for deletes and compaction: %w",
-		errStoreFull, state.Used, state.Volume(), syscall.ENOSPC)
+	return fmt.Errorf("winnow: the store is full: it takes %d of %d bytes, and keeps the rest for deletes and compaction: %w",
+		state.Used, state.Volume(), syscall.ENOSPC)
 }

@@ -59,7 +59,7 @@ func (e *Engine) Stats() Stats {
 	e.mu.Unlock()
 	s.Version, s.Err, s.ClockSkew = v, e.backgroundErr(), e.versions.Clock.Skew()
 	if refusal := e.refusal.Load(); refusal != nil {
-		s.Err = cmp.Or(e.versions.Err(), *refusal)
+		s.Err = cmp.Or(e.versions.Err(), refusal.err)
 	}
 	s.DiskBytes, s.PinnedBytes, s.DebtBytes, s.LiveBytes = state.Used, state.Pinned, state.Debt(), state.LiveBytes()
 	for _, run := range v.Runs {

@@ -8,9 +8,9 @@ import (
 	"github.com/winnow/winnow/kv"
 )
 
-// saveTimeEvery bounds how often the manifest is written for the trusted time
-// alone. Every other edit saves that too.
-const saveTimeEvery = time.Minute
+// saveTimeEvery bounds how often the manifest is written just because keys are
+// expiring. Every other edit saves the time too.
+const saveTimeEvery = 10 * time.Second
 
 // expiries returns the least and the greatest expiry in the store. The least is Never if there is none.
 func (e *Engine) expiries() (least, greatest kv.Time) {
@@ -29,25 +29,23 @@ func (e *Engine) expiries() (least, greatest kv.Time) {
 	return least, greatest
 }
 
-// tickClock reads the user's clock only if something may depend on it.
-func (e *Engine) tickClock() {
-	if least, _ := e.expiries(); least != kv.Never || e.versions.Clock.Skew() != 0 {
-		e.versions.Clock.Tick()
-	}
-}
-
-// saveTime saves the trusted time if a key may have expired since it was last
-// saved, or a clock that is set back could revive that key. On closing it also
-// saves a grace that is running. It reports whether it tried.
-func (e *Engine) saveTime(closing bool) bool {
-	e.tickClock()
+// saveTime saves the store's time if the next opener would be misled without it:
+// if a key may have expired since it was saved, so that a clock that is set back
+// could revive that key, or if a grace has begun or ended.
+func (e *Engine) saveTime(closing bool) {
+	e.versions.Clock.Tick()
 	least, greatest := e.expiries()
 	saved, now := e.versions.Saved().Clock, e.versions.Clock.Saved()
-	expired := least.Passed(now.Trusted) && greatest > saved.Trusted && now.Trusted > saved.Trusted
-	inDoubt := closing && least != kv.Never && (now.Claim != kv.Never || saved.Claim != kv.Never)
-	if !expired && !inDoubt || e.versions.Err() != nil {
-		return false
+	savedAt, nowAt := max(saved.Trusted, saved.Reading), max(now.Trusted, now.Reading)
+	due := least.Passed(nowAt) && savedAt < min(greatest, nowAt) && (closing || time.Since(e.timeSaved) >= saveTimeEvery)
+	if closing {
+		due = due || saved.Lags(now) || now.Claim != kv.Never && now.Trusted != saved.Trusted
 	}
-	e.report(e.versions.Apply(version.Edit{}))
-	return true
+	if (due || saved.Misleads(now)) && (closing || time.Since(e.timeFailed) >= saveTimeEvery) && e.versions.Err() == nil {
+		e.timeSaved = time.Now()
+		if err := e.versions.Apply(version.Edit{}); err != nil {
+			e.timeFailed = e.timeSaved
+			e.report(err)
+		}
+	}
 }

@@ -105,6 +105,34 @@ func fillVolume(t *testing.T, volume string, noSync bool) {
 	succeed(t, db.Verify(t.Context()))
 }
 
+func TestRootLeavesAnotherUsersStoreTheirs(t *testing.T) {
+	const user = 1234
+	if os.Geteuid() != 0 {
+		t.Skip("only root can act on another user's store")
+	}
+	for _, ownsDir := range []bool{true, false} {
+		db, table := oneTable(t, 10, nil)
+		dir := filepath.Dir(table)
+		succeed(t, db.Close())
+		for _, name := range filesIn(t, vfs.OS, dir, "") {
+			succeed(t, os.Chown(name, user, user))
+		}
+		if ownsDir {
+			succeed(t, os.Chown(dir, user, user))
+			db = open(t, dir, winnow.Options{})
+			succeed(t, db.Put(nil, nil), db.Compact(t.Context(), winnow.Range{}), db.Close())
+		} else {
+			failWith(t, errorOf(winnow.Open(dir, nil)), fs.ErrPermission)
+		}
+		for _, name := range filesIn(t, vfs.OS, dir, "") {
+			var stat unix.Stat_t
+			if succeed(t, unix.Stat(name, &stat)); stat.Uid != user {
+				t.Errorf("%s belongs to user %d", name, stat.Uid)
+			}
+		}
+	}
+}
+
 // oneTable returns a store on the real filesystem, and the name of its table.
 func oneTable(t *testing.T, keys int, value []byte) (*winnow.DB, string) {
 	dir := t.TempDir()

@@ -45,6 +45,37 @@ func TestAStoreMovedAsideLeavesItsSuccessorAlone(t *testing.T) {
 	}
 }
 
+func TestAStoreThatCannotHoldItsDirectoryStopsOnceItIsMoved(t *testing.T) {
+	disk := vfs.NewMem()
+	old := open(t, storeDir, tiny(struct{ vfs.FS }{disk}))
+	succeed(t, old.Put([]byte("old"), nil), old.Flush(), old.Put([]byte("older"), nil), disk.Rename(storeDir, "aside"))
+	successor := open(t, storeDir, tiny(disk))
+	succeed(t, successor.Put([]byte("new"), nil), successor.Flush(), successor.Put([]byte("newer"), nil))
+	before := filesIn(t, disk, storeDir, "")
+	failWith(t, old.Flush(), winnow.ErrMustReopen)
+	failWith(t, old.Clear(), winnow.ErrMustReopen)
+	failWith(t, old.Close(), winnow.ErrMustReopen)
+	for dir, want := range map[string]string{storeDir: "new newer", "aside": "old older"} {
+		if got := keysOf(t, open(t, dir, readOnly(tiny(disk)))); got != want || len(filesIn(t, disk, storeDir, "")) > len(before) {
+			t.Errorf("%s has %q", dir, got)
+		}
+	}
+}
+
+func TestAStoreThatHasRoomAgainSaysSoUnasked(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		disk := vfs.NewMem()
+		db := open(t, storeDir, tiny(disk))
+		disk.SetCapacity(1)
+		failWith(t, db.Put(nil, nil), syscall.ENOSPC)
+		time.Sleep(time.Minute)
+		failWith(t, db.Stats().BackgroundError, syscall.ENOSPC)
+		disk.SetCapacity(1 << 30)
+		time.Sleep(time.Minute)
+		succeed(t, db.Stats().BackgroundError)
+	})
+}
+
 func TestNoTableNameStandsForTwoContents(t *testing.T) {
 	disk := vfs.NewMem()
 	db := open(t, storeDir, tiny(disk))

@@ -97,6 +97,71 @@ func TestAJumpIsBelievedAfterTheGraceWhichRunsOnAcrossOpens(t *testing.T) {
 	})
 }
 
+func TestAClaimThatWasWithdrawnIsNotBelievedAfterAKill(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var c clock
+		opts := wrongClock(&c)
+		opts.ClockGrace = time.Hour
+		db := open(t, storeDir, opts)
+		succeed(t, db.Put([]byte("key"), nil, winnow.TTL(24*time.Hour)))
+		for range 2 { // the machine boots with its clock ahead, which is soon put right
+			opts.FS = opts.FS.(*vfs.Mem).Clone()
+			succeed(t, db.Close())
+			c.advance(48 * time.Hour)
+			db = open(t, storeDir, opts)
+			succeed(t, db.Put(nil, nil), db.Settle(t.Context()))
+			time.Sleep(5 * time.Second)
+			c.advance(-48 * time.Hour)
+			time.Sleep(2 * time.Hour)
+		}
+		if !has(t, db, "key") {
+			t.Error("the key is gone")
+		}
+	})
+}
+
+func TestTimeIsKeptWhileNothingExpires(t *testing.T) {
+	for _, reopen := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			var c clock
+			opts := wrongClock(&c)
+			db := open(t, storeDir, opts)
+			time.Sleep(3 * time.Hour)
+			if reopen {
+				succeed(t, db.Close())
+			}
+			c.advance(-2 * time.Hour)
+			if reopen {
+				db = open(t, storeDir, opts)
+			}
+			succeed(t, db.Put([]byte("key"), nil, winnow.TTL(time.Hour)))
+			c.advance(2 * time.Hour)
+			if !has(t, db, "key") {
+				t.Errorf("reopened: %t; the key is gone", reopen)
+			}
+		})
+	}
+}
+
+func TestASmallStepBackRevivesNothingDuringAGrace(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var c clock
+		opts := wrongClock(&c)
+		opts.ClockGrace = time.Hour
+		succeed(t, open(t, storeDir, opts).Close())
+		time.Sleep(8 * time.Hour)
+		db := open(t, storeDir, opts)
+		succeed(t, db.Put([]byte("key"), nil, winnow.TTL(time.Second)))
+		time.Sleep(2 * time.Second)
+		expired := !has(t, db, "key")
+		c.advance(-5 * time.Second)
+		stays := !has(t, db, "key")
+		if succeed(t, db.Close()); !expired || !stays || has(t, open(t, storeDir, opts), "key") {
+			t.Error("the key is back")
+		}
+	})
+}
+
 func TestOnlyCompactBelievesAJumpAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var c clock
@@ -124,7 +189,7 @@ func TestAClockThatIsBehindIsRefusedAndThenBelieved(t *testing.T) {
 		failWith(t, put(time.Hour), winnow.ErrClockBehind)
 		succeed(t, put(-time.Hour), put(3*time.Hour))
 		time.Sleep(5 * time.Second)
-		if succeed(t, put(time.Hour)); !has(t, db, "key") || db.Stats().ClockSkew != 0 {
+		if succeed(t, put(time.Hour)); !has(t, db, "key") || db.Stats().ClockSkew != 0 || db.Stats().RefusedWrites != 1 {
 			t.Errorf("the skew is %v", db.Stats().ClockSkew)
 		}
 	})

@@ -21,6 +21,7 @@ import (
 	"github.com/winnow/winnow/kv"
 	"github.com/winnow/winnow/memtable"
 	"github.com/winnow/winnow/sstable"
+	"github.com/winnow/winnow/vfs"
 )
 
 // A Result says what a repair saved, and what it could not.
@@ -34,6 +35,12 @@ type Result struct {
 
 // Run makes a store at to from the one at from, which it only reads.
 func Run(ctx context.Context, from, to manifest.Dir, config compaction.Config, options version.Options) (*Result, error) {
+	held, err := vfs.OpenDir(from.FS, from.Path)
+	if err != nil {
+		return nil, err
+	}
+	defer held.Close() //nolint:errcheck // only read
+	from.FS = held
 	lock, err := version.LockToRead(from)
 	if err != nil {
 		return nil, err

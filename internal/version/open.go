@@ -38,7 +38,7 @@ func Open(dir manifest.Dir, options Options) (*Set, error) {
 	if err == nil {
 		s.saved.Store(m)
 		s.Clock = clock.New(options.Now, options.ClockGrace, options.Logger, m.Clock)
-		err = s.listFiles(options.MaxDiskBytes)
+		err = s.listFiles(dir.FS, options.MaxDiskBytes)
 	}
 	if err == nil {
 		err = s.openTables()
@@ -121,7 +121,7 @@ func findStore(dir manifest.Dir) (*manifest.Manifest, error) {
 }
 
 // listFiles starts the meter, and notes the files that the manifest does not name.
-func (s *Set) listFiles(maxDiskBytes int64) error {
+func (s *Set) listFiles(fsys vfs.FS, maxDiskBytes int64) error {
 	names, err := s.Dir.FS.List(s.Dir.Path)
 	if err != nil {
 		return err
@@ -134,6 +134,9 @@ func (s *Set) listFiles(maxDiskBytes int64) error {
 	var unnamed []manifest.File
 	for _, name := range names {
 		path := s.Dir.Join(name)
+		if tokenName.MatchString(name) {
+			s.oldTokens = append(s.oldTokens, path)
+		}
 		file, numbered := manifest.ParseName(name)
 		_, listed := sizes[path]
 		if listed || !numbered && !slices.Contains([]string{manifest.FileName, manifest.StagedName, manifest.ReserveName}, name) {
@@ -147,7 +150,12 @@ func (s *Set) listFiles(maxDiskBytes int64) error {
 		}
 	}
 	s.NextNumber.Store(next)
-	s.Disk = disk.New(s.Dir, maxDiskBytes, sizes)
+	changed := s.Dir
+	s.guard = newGuard(fsys, s.Dir)
+	if s.guard != nil {
+		changed.FS = s.guard
+	}
+	s.Disk = disk.New(changed, maxDiskBytes, sizes)
 	s.Metered = manifest.Dir{FS: s.Disk, Path: s.Dir.Path}
 	if s.lease == nil {
 		s.leftovers = unnamed
@@ -211,8 +219,18 @@ func (s *Set) Adopt() error {
 	if err := vfs.SyncDir(s.Dir.FS, s.Dir.Path); err != nil {
 		return err
 	}
+	for _, token := range s.oldTokens {
+		_ = s.Dir.FS.Remove(token) // it is empty, and in nobody's way
+	}
+	if s.guard != nil {
+		if err := s.guard.start(s.Dir); err == nil {
+			s.held = append(s.held, s.guard)
+		} else if !vfs.IsShortage(err) {
+			return err
+		}
+	}
 	s.Discard(s.leftovers...)
-	s.leftovers = nil
+	s.leftovers, s.oldTokens = nil, nil
 	s.Disk.Measure()
 	s.Sweep()
 	s.Disk.Measure()

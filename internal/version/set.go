@@ -31,9 +31,12 @@ type Set struct {
 	// Retired is signalled when tables are ready for Sweep.
 	Retired chan struct{}
 
-	held      []io.Closer     // the directory, and its locks
-	lease     *Lease          // if read-only
-	leftovers []manifest.File // of a crash, until Adopt
+	held  []io.Closer // the directory, and its locks
+	lease *Lease      // if read-only
+	guard *guard      // nil where the directory is held
+	// What a crash left, until Adopt.
+	leftovers []manifest.File
+	oldTokens []string
 	failure   atomic.Pointer[error]
 	memory    memory
 
