@@ -26,9 +26,26 @@ func startStopwatch(headStart time.Duration) stopwatch { return stopwatch{monoto
 func (s stopwatch) running() time.Duration { return monotonic() - s.started }
 
 // total adds the head start, without overflow.
-func (s stopwatch) total() time.Duration {
-	return s.headStart + min(s.running(), math.MaxInt64-s.headStart)
+func (s stopwatch) total() time.Duration { return saturatingAdd(s.headStart, s.running()) }
+
+// saturatingAdd adds durations that are not negative.
+func saturatingAdd(a, b time.Duration) time.Duration { return a + min(b, math.MaxInt64-a) }
+
+// A deadline is a moment of monotonic time. The zero deadline has passed.
+type deadline struct{ set, after time.Duration }
+
+func deadlineIn(d time.Duration) deadline { return deadline{monotonic(), d} }
+
+func (d deadline) left() time.Duration {
+	if d.after == 0 {
+		return 0
+	}
+	return max(d.after-(monotonic()-d.set), 0)
 }
+
+func (d deadline) passed() bool { return d.left() == 0 }
+
+func (d *deadline) hasten(by time.Duration) { d.after = max(d.after-by, 0) }
 
 // A stepTimer tells the age of a [Windowed]'s newest generation. A caller's clock
 // is believed. Without one, age is monotonic time, and the wall clock serves only
@@ -76,13 +93,9 @@ func (t *stepTimer) stamp() time.Time {
 	return t.began
 }
 
-// resume goes on from a stored stamp.
-func (t *stepTimer) resume(stamp time.Time) {
+// resume goes on from a stored stamp, when the wall clock says now.
+func (t *stepTimer) resume(stamp, now time.Time) {
 	t.began = stamp
-	if t.now != nil {
-		return
-	}
-	now := wallClock()
 	if stamp.After(now) {
 		t.began = now // one of the two is wrong, and waiting for the stamp would stop the ageing
 	}

@@ -106,7 +106,7 @@ func TestKeysComeBackWhenAClockThatWasAheadAtDecodingIsPutRight(t *testing.T) {
 		time.Sleep(75 * time.Minute)
 		skew = -48 * time.Hour
 		w.AddString("after")
-		if w.Estimate().Count != 1 || w.reserve != nil {
+		if w.Estimate().Count != 1 || len(w.reserve.held) > 0 {
 			t.Errorf("the reserve outlived its keys: %+v", w.Estimate())
 		}
 	})

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"time"
 
 	"github.com/winnow/winnow/internal/blocked"
 )
@@ -17,6 +18,7 @@ type decoder struct {
 	r        io.Reader
 	size     int64 // of the whole input, or unknownSize
 	read     int64
+	version  int
 	checksum uint32
 	buffer   []byte
 	err      error
@@ -24,11 +26,12 @@ type decoder struct {
 
 func (d *decoder) frame(f storable) error {
 	d.require(string(d.next(len(magic))) == magic, "it does not start as a filter does")
-	version, stored := d.uint8(), kind(d.uint8())
+	d.version = d.uint8()
+	stored := kind(d.uint8())
 	switch {
 	case d.err != nil:
-	case version != formatVersion:
-		d.corrupt(fmt.Sprintf("its format version is %d, and this release reads %d", version, formatVersion))
+	case d.version < formatVersion || d.version > stored.latestVersion():
+		d.corrupt(fmt.Sprintf("its format version is %d, and this release reads up to %d", d.version, stored.latestVersion()))
 	case stored != f.kind():
 		d.corrupt(fmt.Sprintf("it holds a %v, not a %v", stored, f.kind()))
 	default:
@@ -79,6 +82,20 @@ func (d *decoder) next(n int) []byte {
 
 func (d *decoder) uint8() int     { return int(d.next(1)[0]) }
 func (d *decoder) uint64() uint64 { return binary.LittleEndian.Uint64(d.next(8)) }
+
+const timesOutOfRange = "its times are out of range"
+
+func (d *decoder) duration() time.Duration {
+	duration := time.Duration(d.uint64())
+	d.require(duration >= 0, timesOutOfRange)
+	return duration
+}
+
+func (d *decoder) time() time.Time {
+	seconds, nanoseconds := int64(d.uint64()), d.uint64()
+	d.require(nanoseconds < 1e9, timesOutOfRange)
+	return time.Unix(seconds, int64(nanoseconds))
+}
 
 func (d *decoder) array() blocked.Array {
 	blocksPerKey, claimed := d.uint8(), d.uint64()

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"io"
+	"time"
 
 	"github.com/winnow/winnow/internal/blocked"
 )
@@ -30,6 +31,16 @@ func (e *encoder) frame(f storable) error {
 
 func (e *encoder) uint8(v int)     { e.pending = append(e.pending, byte(v)) }
 func (e *encoder) uint64(v uint64) { e.pending = binary.LittleEndian.AppendUint64(e.pending, v) }
+
+// setVersion must come before the body, while the header is still pending.
+func (e *encoder) setVersion(version byte) { e.pending[len(magic)] = version }
+
+func (e *encoder) duration(d time.Duration) { e.uint64(uint64(d)) }
+
+func (e *encoder) time(t time.Time) {
+	e.uint64(uint64(t.Unix()))
+	e.uint64(uint64(t.Nanosecond()))
+}
 
 func (e *encoder) array(a *blocked.Array) {
 	e.uint8(a.BlocksPerKey)

@@ -20,6 +20,8 @@ import (
 const (
 	magic         = "WNBF"
 	formatVersion = 1
+	// reserveVersion is only for a Windowed that has something in reserve.
+	reserveVersion = 2
 
 	// chunkBlocks is how much is encoded, or read on trust, at a time.
 	chunkBlocks = 1024
@@ -47,6 +49,13 @@ func (k kind) String() string {
 		return fmt.Sprintf("kind %d", uint8(k))
 	}
 	return [...]string{"Filter", "Growing", "Windowed", "Counting"}[k-plainKind]
+}
+
+func (k kind) latestVersion() int {
+	if k == windowedKind {
+		return reserveVersion
+	}
+	return formatVersion
 }
 
 // storable is a filter of any kind.

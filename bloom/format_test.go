@@ -42,18 +42,23 @@ func goldenFilter(k testKind, rate float64) anyFilter {
 	return f
 }
 
+// readGolden reads a golden file. With -update, a missing one is first written from made.
+func readGolden(t *testing.T, path string, made []byte) []byte {
+	if _, err := os.Stat(path); err != nil && *update {
+		if err := os.WriteFile(path, made, 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return must(os.ReadFile(path))
+}
+
 // Equal arguments must go on giving equal filters too, or new ones could not be
 // united with stored ones.
 func TestGoldenFiles(t *testing.T) {
 	forEachKind(t, func(t *testing.T, k testKind) {
 		for _, rate := range goldenRates {
 			path, made := goldenPath(k, rate), must(goldenFilter(k, rate).MarshalBinary())
-			if _, err := os.Stat(path); err != nil && *update {
-				if err := os.WriteFile(path, made, 0o644); err != nil {
-					t.Fatal(err)
-				}
-			}
-			golden, f := must(os.ReadFile(path)), k.zero()
+			golden, f := readGolden(t, path, made), k.zero()
 			if err := f.UnmarshalBinary(golden); err != nil {
 				t.Fatal(err)
 			}
@@ -150,6 +155,7 @@ func TestErrorsNameTheirCause(t *testing.T) {
 		{plain, edited(plain, 7, 0), "size is out of range"},
 		{growing, edited(growing, 9, 0x10), "capacity does not fit"},
 		{growing, edited(growing, 21, 0xff), "rate is out of range"},
+		{windowed, edited(windowed, 4, 3), "version is 3"},
 		{windowed, edited(windowed, 13, 0x80), "times are out of range"},
 		{windowed, edited(windowed, 31, 2), "generations differ"},
 	} {
@@ -212,7 +218,8 @@ func FuzzDecode(f *testing.F) {
 			if err != nil {
 				continue
 			}
-			if !bytes.Equal(must(filter.MarshalBinary()), data) {
+			// A filter with a clock of its own drops the reserve; see FuzzDecodeReserve.
+			if versionOf(data) == formatVersion && !bytes.Equal(must(filter.MarshalBinary()), data) {
 				t.Fatalf("%s: it is stored differently", k.name)
 			}
 			addRange(filter, 0, 20)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"time"
 
@@ -33,7 +34,7 @@ type Windowed struct {
 	generations []blocked.Array // oldest first
 	step        time.Duration
 	timer       stepTimer
-	reserve     *reserve // for a while after decoding
+	reserve     reserve // unused with a caller's clock
 }
 
 // WindowOptions tune a [Windowed]. The zero value of each field is its default.
@@ -75,19 +76,21 @@ func NewWindowed(capacity uint64, rate float64, window time.Duration, opts *Wind
 	return w, nil
 }
 
-// expired returns how many of n generations have run out when the newest has the
-// given age.
-func expired(age, step time.Duration, n int) int {
-	if age < step || n == 0 {
+// expired returns how many generations have run out when the newest has the given
+// age. Readers skip those, and leave clearing them to a writer.
+func (w *Windowed) expired(age time.Duration) int {
+	if age < w.step || len(w.generations) == 0 {
 		return 0
 	}
-	return int(min(age/step, time.Duration(n)))
+	return int(min(age/w.step, time.Duration(len(w.generations))))
 }
 
-// live returns the generations that count now. Readers skip the expired ones
-// and leave clearing them to a writer.
-func (w *Windowed) live() []blocked.Array {
-	return w.generations[expired(w.timer.age(), w.step, len(w.generations)):]
+// lifetime is how long each of n generations lasts, and so the reserve's grace.
+func lifetime(step time.Duration, n int) time.Duration {
+	if n > 0 && step > math.MaxInt64/time.Duration(n) {
+		return math.MaxInt64
+	}
+	return step * time.Duration(n)
 }
 
 // advance brings the generations up to the present, and returns the newest.
@@ -105,19 +108,21 @@ func (w *Windowed) rotate() {
 	if age < w.step {
 		return // a caller's clock went back
 	}
+	n := len(w.generations)
+	if w.timer.now == nil {
+		w.reserve.clockWentBack(w.timer.began.Add(age).Sub(now), lifetime(w.step, n))
+	}
 	w.timer.restart(now, age%w.step)
-	last := len(w.generations) - 1
-	for range expired(age, w.step, len(w.generations)) {
+	for range w.expired(age) {
 		spare := w.generations[0]
-		if w.reserve.keepOldest() {
+		if w.reserve.keepOldest(n) {
 			spare = shapeOf(&spare).makeArray()
 		} else {
 			clear(spare.Blocks)
 		}
 		copy(w.generations, w.generations[1:])
-		w.generations[last] = spare
+		w.generations[n-1] = spare
 	}
-	w.reserve = w.reserve.trimmed()
 }
 
 // Add adds a key, or starts its window again.
@@ -144,13 +149,14 @@ func (w *Windowed) AddDigest(key Digest) { w.advance().Add(key.hash) }
 
 // MayContainDigest is MayContain for a hashed key.
 func (w *Windowed) MayContainDigest(key Digest) bool {
-	return anyMayContain(w.live(), key.hash) || anyMayContain(w.reserve.revived(), key.hash)
+	firstLive := w.expired(w.timer.age())
+	return anyMayContain(w.generations[firstLive:], key.hash) || w.reserve.mayContain(firstLive, key.hash)
 }
 
 // TestAndAddDigest is TestAndAdd for a hashed key.
 func (w *Windowed) TestAndAddDigest(key Digest) bool {
 	newest := w.advance()
-	maybe := anyMayContain(w.generations, key.hash) || anyMayContain(w.reserve.revived(), key.hash)
+	maybe := anyMayContain(w.generations, key.hash) || w.reserve.mayContain(0, key.hash)
 	newest.Add(key.hash)
 	return maybe
 }
@@ -161,7 +167,11 @@ func (w *Windowed) Bits() uint64 { return totalBits(w.generations) }
 // Estimate returns the count of keys still remembered, the fill of the fullest
 // generation, and the present rate or a little more.
 func (w *Windowed) Estimate() (all Estimate) {
-	live := slices.Concat(w.live(), w.reserve.revived())
+	firstLive := w.expired(w.timer.age())
+	live := slices.Clone(w.generations[firstLive:])
+	for generation := range w.reserve.revived(firstLive) {
+		live = append(live, *generation)
+	}
 	if len(live) == 0 {
 		return all
 	}
@@ -194,8 +204,8 @@ func (w Windowed) MarshalBinary() ([]byte, error) { return marshal(&w) }
 //
 // The system's clock may be wrong about that time. If it is behind the stored
 // time, the filter ages from now. If it is ahead, the keys that it expires come
-// back once it is put right: their memory is kept until they are sure to have
-// expired, which can double the filter's size for a while.
+// back once it is put right: they are kept, in memory and in the stored form, until
+// they are sure to have expired, which can double or at worst triple its size.
 func (w *Windowed) UnmarshalBinary(data []byte) error { return unmarshal(data, w) }
 
 // MarshalText is as for [Filter].
@@ -213,39 +223,47 @@ func (w *Windowed) ReadFrom(from io.Reader) (int64, error) { return readFrom(fro
 func (w *Windowed) kind() kind { return windowedKind }
 
 func (w *Windowed) encode(e *encoder) {
-	stamp := w.timer.stamp()
-	e.uint64(uint64(w.step))
-	e.uint64(uint64(stamp.Unix()))
-	e.uint64(uint64(stamp.Nanosecond()))
-	e.arrays(w.generationsToStore())
-}
-
-// generationsToStore adds the keys at risk to a copy of the newest generation,
-// since the stored form has no place for a reserve.
-func (w *Windowed) generationsToStore() []blocked.Array {
-	atRisk := w.reserve.atRisk()
-	if len(atRisk) == 0 {
-		return w.generations
+	stamp, reserve := w.timer.stamp(), w.reserve.toStore()
+	if !reserve.isZero() {
+		e.setVersion(reserveVersion)
 	}
-	last := len(w.generations) - 1
-	parts := slices.Concat(atRisk, w.generations[last:])
-	newest := shapeOf(&parts[0]).makeArray()
-	for i := range newest.Blocks {
-		newest.Blocks[i] = unitedBlock(parts, i)
+	e.duration(w.step)
+	e.time(stamp)
+	e.arrays(w.generations)
+	if !reserve.isZero() {
+		e.time(stamp.Add(w.timer.age()))
+		reserve.encode(e)
 	}
-	return append(slices.Clone(w.generations[:last]), newest)
 }
 
 func (w *Windowed) decode(d *decoder) {
-	step, seconds, nanoseconds := time.Duration(d.uint64()), int64(d.uint64()), d.uint64()
-	d.require(step > 0 && nanoseconds < 1e9, "its times are out of range")
-	generations := d.arrays(minGenerations, maxGenerations)
-	for i := range generations {
-		d.require(shapeOf(&generations[i]) == shapeOf(&generations[0]), "its generations differ in size")
+	read := Windowed{step: d.duration(), timer: stepTimer{now: w.timer.now, began: d.time()}}
+	d.require(read.step > 0, timesOutOfRange)
+	read.generations = d.arrays(minGenerations, maxGenerations)
+	for i := range read.generations {
+		d.require(shapeOf(&read.generations[i]) == shapeOf(&read.generations[0]), "its generations differ in size")
 	}
-	if d.finish() {
-		w.generations, w.step = generations, step
-		w.timer.resume(time.Unix(seconds, int64(nanoseconds)))
-		w.reserve = newReserve(w)
+	var encoded time.Time
+	var stored reserve
+	if d.version == reserveVersion {
+		encoded = d.time()
+		stored = decodeReserve(d, read.generations, lifetime(read.step, len(read.generations)))
 	}
+	if !d.finish() {
+		return
+	}
+	if read.timer.now == nil {
+		read.resume(stored, encoded)
+	}
+	*w = read
+}
+
+// resume counts the time in storage by the system's clock, in a way that can be taken back.
+func (w *Windowed) resume(stored reserve, encoded time.Time) {
+	now, grace := wallClock(), lifetime(w.step, len(w.generations))
+	w.reserve = stored
+	stamp := w.timer.began.Add(w.reserve.resume(encoded, now))
+	w.timer.resume(stamp, now)
+	w.reserve.clockWentBack(stamp.Sub(w.timer.began), grace)
+	w.reserve.hold(w.generations, w.timer.began, w.step, grace)
 }
