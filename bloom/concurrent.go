@@ -146,6 +146,8 @@ func (c *Concurrent) ReadFrom(from io.Reader) (int64, error) { return readFrom(f
 func (c *Concurrent) kind() kind        { return c.filter.kind() }
 func (c *Concurrent) encode(e *encoder) { c.filter.encode(e) }
 
+func (c *Concurrent) setZero() { *c = Concurrent{} }
+
 func (c *Concurrent) decode(d *decoder) {
 	c.filter.decode(d)
 	if d.err == nil {

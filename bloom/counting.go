@@ -182,6 +182,8 @@ func (c *Counting) ReadFrom(from io.Reader) (int64, error) { return readFrom(fro
 func (c *Counting) kind() kind        { return countingKind }
 func (c *Counting) encode(e *encoder) { e.array(&c.counters) }
 
+func (c *Counting) setZero() { *c = Counting{} }
+
 func (c *Counting) decode(d *decoder) {
 	counters := d.array()
 	d.require(len(counters.Blocks)%counterBits == 0, "its counters are not in whole groups")

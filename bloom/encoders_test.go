@@ -6,6 +6,8 @@ import (
 	"encoding/gob"
 	"encoding/json"
 	"encoding/xml"
+	"reflect"
+	"runtime"
 	"testing"
 	"time"
 
@@ -109,18 +111,47 @@ func filterRoundTrips[T any, F filterOf[T]](f F, err error) func(*testing.T) {
 				t.Error("the copy differs")
 			}
 		})
-		t.Run("what holds no filter is an error", func(t *testing.T) {
-			for _, c := range codecs {
-				if _, err := c.encode(holder[T]{Slice: make([]T, 1)}); err == nil {
-					t.Errorf("%s stored a zero filter", c.name)
-				}
-			}
-			for _, text := range []string{`{}`, `""`} {
-				if json.Unmarshal([]byte(text), new(T)) == nil {
-					t.Errorf("%s was taken for a filter", text)
-				}
+		t.Run("a zero filter stays zero", func(t *testing.T) { zeroRoundTrips(t, *f) })
+		t.Run("an object is no filter", func(t *testing.T) {
+			if json.Unmarshal([]byte(`{}`), new(T)) == nil {
+				t.Error("{} was taken for a filter")
 			}
 		})
+		t.Run("MarshalBinary needs a filter", func(t *testing.T) {
+			if _, err := F(new(T)).MarshalBinary(); err == nil {
+				t.Error("a zero filter was stored")
+			}
+			defer func() {
+				if _, ok := recover().(runtime.Error); !ok {
+					t.Error("a nil pointer did not panic")
+				}
+			}()
+			_, _ = F(nil).MarshalBinary()
+		})
+	}
+}
+
+// zeroRoundTrips decodes over a filter that is in use, which must become zero too.
+func zeroRoundTrips[T any](t *testing.T, used T) {
+	for _, c := range codecs {
+		in, out := holder[T]{Pointer: new(T), Slice: make([]T, 1)}, holder[T]{Value: used, Attribute: used}
+		if c.name == "gob" { // it leaves out a zero field, and asks anything else for its stored form
+			type unused struct {
+				Name string
+				Seen T
+			}
+			data, err := c.encode(&unused{Name: "Ada"})
+			succeed(t, err)
+			succeed(t, c.decode(data, new(unused)))
+			continue
+		}
+		data, err := c.encode(in)
+		succeed(t, err)
+		succeed(t, c.decode(data, &out))
+		out.XMLName = in.XMLName
+		if !reflect.DeepEqual(in, out) {
+			t.Errorf("%s: %s became %+v", c.name, data, out)
+		}
 	}
 }
 

@@ -141,7 +141,7 @@ func (f Filter) MarshalBinary() ([]byte, error) { return marshal(&f) }
 func (f *Filter) UnmarshalBinary(data []byte) error { return unmarshal(data, f) }
 
 // MarshalText returns the stored form in base64, which is how f appears in JSON
-// and XML.
+// and XML. The text of a zero filter is empty.
 func (f Filter) MarshalText() ([]byte, error) { return marshalText(&f) }
 
 // UnmarshalText is UnmarshalBinary for what MarshalText returns.
@@ -156,6 +156,8 @@ func (f *Filter) ReadFrom(r io.Reader) (int64, error) { return readFrom(r, f) }
 
 func (f *Filter) kind() kind        { return plainKind }
 func (f *Filter) encode(e *encoder) { e.array(&f.array) }
+
+func (f *Filter) setZero() { *f = Filter{} }
 
 func (f *Filter) decode(d *decoder) {
 	array := d.array()

@@ -65,6 +65,7 @@ type storable interface {
 	encode(*encoder)
 	// decode reads a body. It changes the filter only if d.finish succeeds.
 	decode(d *decoder)
+	setZero()
 }
 
 func marshal(f storable) ([]byte, error) {

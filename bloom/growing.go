@@ -148,6 +148,8 @@ func (g *Growing) encode(e *encoder) {
 	e.arrays(g.stages)
 }
 
+func (g *Growing) setZero() { *g = Growing{} }
+
 func (g *Growing) decode(d *decoder) {
 	read := Growing{capacity: d.uint64(), rate: math.Float64frombits(d.uint64()), room: d.uint64()}
 	d.require(read.capacity >= leastStageKeys && checkRate(read.capacity, read.rate) == nil, "its capacity or rate is out of range")

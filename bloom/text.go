@@ -6,7 +6,8 @@ import (
 )
 
 // The text form is the stored form in base64. It is what encoding/json and
-// encoding/xml use.
+// encoding/xml use. A zero filter has no stored form, and its text is empty, so
+// that a struct with an unused filter can be encoded.
 //
 // Every MarshalText and MarshalBinary takes its receiver by value. An encoder
 // cannot call a pointer's method on a map's element or on a field of a struct
@@ -14,6 +15,9 @@ import (
 var textEncoding = base64.StdEncoding.Strict()
 
 func marshalText(f storable) ([]byte, error) {
+	if f.Bits() == 0 {
+		return []byte{}, nil
+	}
 	stored, err := marshal(f)
 	if err != nil {
 		return nil, err
@@ -22,6 +26,10 @@ func marshalText(f storable) ([]byte, error) {
 }
 
 func unmarshalText(text []byte, f storable) error {
+	if len(text) == 0 {
+		f.setZero()
+		return nil
+	}
 	stored, err := textEncoding.AppendDecode(nil, text)
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrCorrupt, err)

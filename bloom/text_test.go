@@ -13,6 +13,7 @@ func FuzzUnmarshalText(f *testing.F) {
 		f.Add(text[:len(text)-1])
 		f.Add(append([]byte("\r\n"), text...))
 	}
+	f.Add([]byte(""))
 	f.Add([]byte("{}"))
 	f.Add([]byte("="))
 	f.Fuzz(func(t *testing.T, text []byte) {

@@ -236,6 +236,8 @@ func (w *Windowed) encode(e *encoder) {
 	}
 }
 
+func (w *Windowed) setZero() { *w = Windowed{timer: stepTimer{now: w.timer.now}} }
+
 func (w *Windowed) decode(d *decoder) {
 	read := Windowed{step: d.duration(), timer: stepTimer{now: w.timer.now, began: d.time()}}
 	d.require(read.step > 0, timesOutOfRange)
