@@ -31,6 +31,8 @@ func (in *input) addFlags(cmd *cobra.Command) {
 	addChoiceFlag(cmd, &in.Format, formats, "format", "read format `F`: lines, csv, tsv or jsonl")
 	cmd.Flags().StringVar(&in.Key, "key", "", "take keys from the column or field `NAME`")
 	cmd.Flags().BoolVar(&in.NoHeader, "no-header", false, "the table has no header; name its columns 1, 2, ...")
+	separators := map[string]rune{"comma": ',', "semicolon": ';', "tab": '\t', "pipe": '|'}
+	addChoiceFlag(cmd, &in.Separator, separators, "separator", "cells are divided by `S`: comma, semicolon, tab or pipe")
 	cmd.Flags().BoolVar(&in.HexKeys, "hex", false, "keys are in hexadecimal")
 }
 
@@ -52,6 +54,8 @@ func (in *input) open(args []string) (err error) {
 		return fmt.Errorf("%s is read as %s; say where its keys are with --key NAME, or take whole lines with --format lines", in.name, in.Format)
 	case in.NoHeader && !table:
 		return errors.New("--no-header is for csv and tsv")
+	case in.Separator != 0 && !table:
+		return errors.New("--separator is for csv and tsv")
 	case in.HexValues && in.Value == "":
 		return errors.New("--hex-values needs --value")
 	case named:

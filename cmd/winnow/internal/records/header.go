@@ -26,6 +26,9 @@ type columns struct {
 
 // separators lists what may divide cells, the likeliest first.
 func (p *parser) separators() []rune {
+	if p.Separator != 0 {
+		return []rune{p.Separator}
+	}
 	if p.Format == TSV {
 		return []rune{'\t', ',', ';', '|'}
 	}
@@ -157,6 +160,9 @@ func column(names []string, name string) (int, error) {
 	return 0, fmt.Errorf("columns %d and %d are both named %q", alike[0]+1, alike[1]+1, name)
 }
 
+// guessesSeparator reports whether only the rows can tell what divides them.
+func (p *parser) guessesSeparator() bool { return p.NoHeader && p.Format == CSV && p.Separator == 0 }
+
 // numberColumns sets up a table that has no header.
 func (p *parser) numberColumns() (columns, error) {
 	key, keyErr := strconv.Atoi(p.Key)
@@ -169,10 +175,9 @@ func (p *parser) numberColumns() (columns, error) {
 		return columns{}, err
 	}
 	p.lines.unread()
-	separators := p.separators()
-	i := slices.IndexFunc(separators[:3], func(s rune) bool { return len(splitRow(first, s)) > 1 })
-	if p.Format == TSV || i < 0 {
-		i = 0
+	separator := p.separators()[0]
+	if p.guessesSeparator() {
+		separator = cmp.Or(ownSeparator(first), separator)
 	}
-	return columns{separator: separators[i], key: key - 1, value: value - 1, needed: max(key, value)}, nil
+	return columns{separator: separator, key: key - 1, value: value - 1, needed: max(key, value)}, nil
 }

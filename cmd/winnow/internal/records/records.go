@@ -52,6 +52,8 @@ type Options struct {
 	// NoHeader says that a table has no header, so that Key and Value are
 	// column numbers, from 1.
 	NoHeader bool
+	// Separator, if set, is what divides a table's cells.
+	Separator rune
 	// HexKeys and HexValues say that these are written in hexadecimal.
 	HexKeys, HexValues bool
 	// MaxKeyBytes and MaxValueBytes, if set, make longer ones bad records.

@@ -69,7 +69,7 @@ func TestSavedFilesGiveTheCleanResult(t *testing.T) {
 	}{
 		{"lines", "007\n é \n", Options{}, nil},
 		{"csv", "name,user_id\n" + rows, table, values},
-		{"header case and spaces", " Name , User ID\n" + rows, table, values},
+		{"header case and spaces", " Name ,User ID \n" + rows, table, values},
 		{"title", "Users, 5\" wide\n,\nname,user_id\n" + rows, table, values},
 		{"title that is the key's name", "User ID,\n,\nname,user_id\n" + rows, table, values},
 		{"comments", "# from: a, b\n# to: c, d\nname,user_id\n" + rows, table, values},
@@ -113,6 +113,39 @@ func TestKeysAndTextsStayExact(t *testing.T) {
 		got, err := readAll(strings.NewReader(c.text), c.opts)
 		if err != nil || got.header != c.header || !slices.Equal(got.keys, c.keys) || !slices.Equal(got.texts, c.texts) {
 			t.Errorf("%.50q: header %q, keys %.50q, texts %.50q, error %v", c.text, got.header, got.keys, got.texts, err)
+		}
+	}
+}
+
+func TestAKeyDoesNotDependOnOtherRecords(t *testing.T) {
+	named, numbered := Options{Format: CSV, Key: "name"}, Options{Format: CSV, NoHeader: true, Key: "2"}
+	semicolons := numbered
+	semicolons.Separator = ';'
+	const refused = ""
+	for _, c := range []struct {
+		header, row string
+		opts        Options
+		keys        map[string]string // by what comes before the row
+	}{
+		{"id, name\n", "1, Ann", named, map[string]string{"": "Ann", "2,Bob\n": "Ann", "2, Bob\n": "Ann"}},
+		{"id, name\n", `1," Ann"`, named, map[string]string{"": " Ann", "2, Bob\n": " Ann"}},
+		{"id,name\n", "1, Ann", named, map[string]string{"": " Ann", "2,Bob\n": " Ann", "2, Bob\n": " Ann"}},
+		{"", "1, Ann", numbered, map[string]string{"": " Ann", "2,Bob\n": " Ann", "2, Bob\n": " Ann"}},
+		{"", "1,5;Ann", numbered, map[string]string{"": "5;Ann", "2,Bob\n": "5;Ann", "2;Bob\n": refused}},
+		{"", `1;"Ann, B"`, numbered, map[string]string{"": "Ann, B", "2;Bob\n": "Ann, B"}},
+		{"", "1,5;Ann", semicolons, map[string]string{"": "Ann", "2;Bob\n": "Ann"}},
+	} {
+		for before, want := range c.keys {
+			text := c.header + before + c.row
+			got, err := readAll(strings.NewReader(text), c.opts)
+			switch {
+			case want == refused:
+				if err == nil || !strings.Contains(err.Error(), "--separator") {
+					t.Errorf("%q: error %v", text, err)
+				}
+			case err != nil || got.keys[len(got.keys)-1] != want:
+				t.Errorf("%q: keys %q, error %v", text, got.keys, err)
+			}
 		}
 	}
 }

@@ -20,14 +20,7 @@ func (p *parser) parseTable() error {
 	}
 	p.batch.Header = cols.header
 	rows := newRowReader(p.lines, cols.separator)
-	if isPadded(cols.header, cols.separator) {
-		first, err := p.lines.nextFilled()
-		if err != nil {
-			return err
-		}
-		p.lines.unread()
-		rows.padded = isPadded(first, cols.separator)
-	}
+	rows.padded = isPadded(cols.header, cols.separator)
 	for {
 		cells, err := rows.next()
 		if err != nil {
@@ -36,6 +29,9 @@ func (p *parser) parseTable() error {
 		switch {
 		case filled(cells) == 0:
 			continue
+		case p.guessesSeparator() && !fitsSeparator(rows.text, cells, cols.separator):
+			return errorAt(rows.line, "with no header it is not clear whether %q or %q divides the cells; give --separator",
+				cols.separator, ownSeparator(rows.text))
 		case cols.header != nil && (len(cells) < cols.needed || filled(cells[min(len(cells), cols.width):]) > 0):
 			return errorAt(rows.line, "the row has %d cells and the header %d", len(cells), cols.needed)
 		case len(cells) < cols.needed:
@@ -52,10 +48,39 @@ func (p *parser) parseTable() error {
 
 var quotedText = regexp.MustCompile(`"[^"]*"?`)
 
-// isPadded reports whether a space follows each separator of a row. If that is
-// so in the header and in the first row, the space is part of the separator.
-func isPadded(row []byte, separator rune) bool {
-	bare := string(quotedText.ReplaceAll(row, []byte("q")))
+// unquoted replaces each quoted cell with a letter.
+func unquoted(row []byte) []byte {
+	if bytes.IndexByte(row, '"') < 0 {
+		return row
+	}
+	return quotedText.ReplaceAll(row, []byte("q"))
+}
+
+// ownSeparator returns what a row of CSV seems to be divided by, or 0 if nothing.
+func ownSeparator(row []byte) rune {
+	bare := unquoted(row)
+	for _, separator := range ",;\t" {
+		if bytes.ContainsRune(bare, separator) {
+			return separator
+		}
+	}
+	return 0
+}
+
+// fitsSeparator reports whether a row would have these cells if it were the first,
+// from which the separator was guessed. If not, its key would depend on that row.
+func fitsSeparator(row []byte, cells []string, separator rune) bool {
+	if separator == ',' && len(cells) > 1 {
+		return true
+	}
+	own := ownSeparator(row)
+	return own == 0 || own == separator
+}
+
+// isPadded reports whether a space follows each separator of a header. If so, the
+// space is part of the separator in every row.
+func isPadded(header []byte, separator rune) bool {
+	bare := string(unquoted(header))
 	n := strings.Count(bare, string(separator))
 	return separator != '\t' && n > 0 && n == strings.Count(bare, string(separator)+" ")
 }
