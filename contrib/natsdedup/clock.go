@@ -13,7 +13,8 @@ const maxDrift = time.Minute
 
 // clock tells a worker's time, and allows for that being wrong. One wrong
 // reading is outvoted. After a jump the time is in doubt until the clock comes
-// back, or has run steadily for the grace. It is safe for concurrent use.
+// back, or has run steadily for the grace and agrees with the server's. It is safe
+// for concurrent use.
 //
 // A store doubts its clock too, but reports a key as missing while the clock is
 // ahead, and an event that was let out then cannot be called back.
@@ -25,6 +26,8 @@ type clock struct {
 	last        reading
 	trusted     reading
 	steadySince time.Time // when the clock last jumped
+	server      []reading // the latest; none for a caller's clock, which need not match it
+	confirmedAt time.Time // when the server last agreed
 }
 
 // reading is what a clock said, and when by the monotonic clock.
@@ -51,16 +54,30 @@ func (r reading) by(other reading) time.Time { return r.said.Add(other.at.Sub(r.
 
 func (r reading) agrees(other reading) bool { return r.by(other).Sub(other.said).Abs() <= maxDrift }
 
-// newClock starts in doubt if it is given readings of another clock and agrees
-// with none, since a clock that is wrong from the start shows no jump.
-func newClock(read func() time.Time, grace time.Duration, other []reading) *clock {
-	c := &clock{read: read, grace: grace}
+// newClock starts in doubt if the server disagrees, since a clock that is wrong
+// from the start shows no jump.
+func newClock(read func() time.Time, grace time.Duration, server []reading) *clock {
+	c := &clock{read: read, grace: grace, server: server}
 	now := c.vote()
-	c.last, c.trusted, c.steadySince = now, now, now.at
-	if len(other) > 0 && !slices.ContainsFunc(other, now.agrees) {
-		c.trusted = other[0]
+	c.last, c.trusted, c.steadySince, c.confirmedAt = now, now, now.at, now.at
+	if !c.confirms(now) {
+		c.trusted = server[0]
 	}
 	return c
+}
+
+func (c *clock) confirms(now reading) bool {
+	return len(c.server) == 0 || slices.ContainsFunc(c.server, now.agrees)
+}
+
+// compare takes new readings of the server's clock, and reports whether it agrees.
+func (c *clock) compare(server []reading) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.server) > 0 {
+		c.server = server
+	}
+	return c.confirms(c.vote())
 }
 
 func (c *clock) vote() reading {
@@ -76,8 +93,7 @@ func (c *clock) earliest() time.Time { return slices.MinFunc(c.candidates(), tim
 // latest is the latest that it may be now. Windows start from this.
 func (c *clock) latest() time.Time { return slices.MaxFunc(c.candidates(), time.Time.Compare) }
 
-// candidates returns the clock's time and the trusted one, which are the same
-// unless there is doubt.
+// candidates returns what the time may be. They are all the same unless there is doubt.
 func (c *clock) candidates() []time.Time {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -86,8 +102,18 @@ func (c *clock) candidates() []time.Time {
 		c.steadySince = now.at
 	}
 	c.last = now
-	if c.trusted.agrees(now) || now.at.Sub(c.steadySince) >= c.grace {
+	confirmed := c.confirms(now)
+	if confirmed {
+		c.confirmedAt = now.at
+	}
+	steady := now.at.Sub(c.steadySince) >= c.grace
+	if c.trusted.agrees(now) || steady && confirmed {
 		c.trusted = now
 	}
-	return []time.Time{now.said, c.trusted.by(now)}
+	times := []time.Time{now.said, c.trusted.by(now)}
+	// A clock that drifts shows no jump, so a lasting difference is doubt too.
+	if !confirmed && now.at.Sub(c.confirmedAt) >= c.grace {
+		times = append(times, c.server[0].by(now))
+	}
+	return times
 }

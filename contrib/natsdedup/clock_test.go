@@ -34,6 +34,53 @@ func TestTheClockBelievesAJumpOnlyAfterItsGrace(t *testing.T) {
 	}
 }
 
+func TestOneClockAloneIsNeverBelieved(t *testing.T) {
+	const hours = 5
+	for name, off := range map[string]func(minute time.Duration) (worker, server time.Duration){
+		"worker ahead":  func(time.Duration) (_, _ time.Duration) { return twoDays, 0 },
+		"worker behind": func(time.Duration) (_, _ time.Duration) { return -twoDays, 0 },
+		"server ahead":  func(time.Duration) (_, _ time.Duration) { return 0, twoDays },
+		"server behind": func(time.Duration) (_, _ time.Duration) { return 0, -twoDays },
+		"worker drifts": func(minute time.Duration) (_, _ time.Duration) { return minute * time.Second, 0 },
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			var worker, server time.Duration
+			readServer := func() []reading { return []reading{newReading(time.Now().Add(server))} }
+			c := newClock(func() time.Time { return time.Now().Add(worker) }, time.Hour, readServer())
+			for minute := range time.Duration(hours * 60) {
+				worker, server = off(minute)
+				c.compare(readServer())
+				if time.Until(c.earliest()) > 2*maxDrift || time.Until(c.latest()) < 0 {
+					t.Fatalf("%s: after %d minutes the time is from %v to %v", name, minute, c.earliest(), c.latest())
+				}
+				time.Sleep(time.Minute)
+			}
+			worker, server = twoDays, twoDays
+			c.compare(readServer())
+			c.earliest()
+			time.Sleep(time.Hour)
+			if time.Until(c.earliest()) != twoDays || time.Until(c.latest()) != twoDays {
+				t.Errorf("%s: two clocks that agree are not believed", name)
+			}
+		})
+	}
+}
+
+func TestEachTrimComparesTheClockWithTheServers(t *testing.T) {
+	r := newRig(t, onePartition)
+	opts, log := r.loggingOptions()
+	opts.Store.Now, opts.Store.ClockGrace = nil, time.Nanosecond
+	w := r.newWorker(opts)
+	// Both clocks were ahead, and only the server's has been put right.
+	ahead := func() time.Time { return time.Now().Add(twoDays) }
+	w.clock = newClock(ahead, opts.Store.ClockGrace, []reading{newReading(ahead())})
+	must(t, w.trim(t.Context()))
+	log.waitFor(t, "differ")
+	if off := time.Until(w.clock.earliest()); off > maxDrift {
+		t.Errorf("IDs are forgotten %v early", off)
+	}
+}
+
 func TestAWorkerThatStartsOnAWrongSystemClockDoubtsIt(t *testing.T) {
 	// With all other clocks put back, the system's is the one that is ahead.
 	r, dir := newRig(t, onePartition), t.TempDir()

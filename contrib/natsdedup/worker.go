@@ -31,13 +31,14 @@ type WorkerOptions struct {
 	// those past their retention from the output. The default is a minute.
 	TrimEvery time.Duration
 
-	// Logger hears of rebuilds, of events that were set aside or purged, and
-	// of errors that are retried. The default is silent.
+	// Logger hears of rebuilds, of events that were set aside or purged, of
+	// clocks that differ, and of errors that are retried. The default is silent.
 	Logger *slog.Logger
 
 	// Store configures each partition's store. NoSync is always on,
 	// MemtableBytes defaults to 16 MiB, and Now is the clock for the window.
 	// A jump of that clock is believed after ClockGrace, by default an hour.
+	// The system's clock must also agree with the server's.
 	Store winnow.Options
 }
 
@@ -51,6 +52,8 @@ type worker struct {
 	clock     *clock
 	// replicated is whether the output had replicas at the last refresh.
 	replicated atomic.Bool
+	// clocksDiffer is whether the server's clock disagreed at the last refresh.
+	clocksDiffer atomic.Bool
 	// purged is the count of purged events that was last logged.
 	purged uint64
 }
@@ -134,6 +137,11 @@ func (w *worker) refresh(ctx context.Context) (in, out *jetstream.StreamInfo, er
 		return nil, nil, err
 	}
 	w.replicated.Store(out.Config.Replicas > 1)
+	differ := !w.clock.compare(serverReadings(in, out))
+	differed := w.clocksDiffer.Swap(differ)
+	if differ && !differed {
+		w.log.Warn("the worker's clock and the server's differ; IDs are remembered for longer", "server", out.TimeStamp)
+	}
 	return in, out, nil
 }
 
