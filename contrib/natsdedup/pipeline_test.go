@@ -214,6 +214,52 @@ func TestTheOutputIsTrimmedToItsRetentionButKeepsItsPositions(t *testing.T) {
 	r.wantOutput("a2")
 }
 
+func TestAnUnservedPartitionDoesNotHoldBackTheOutput(t *testing.T) {
+	r := newRig(t, Config{Partitions: 2, Window: time.Second, Retention: time.Second})
+	r.send("b1") // a is in partition 0, and b in 1
+	r.drain(t.TempDir())
+	unserved, err := r.latest(t.Context(), 1)
+	must(t, err)
+	opts := r.options()
+	opts.Partitions, opts.TrimEvery = []int{0}, 50*time.Millisecond
+	stop, _ := r.run(t.TempDir(), opts)
+	for passed := range uint64(3) {
+		r.send("a1")
+		eventually(t, "the event to come out and be trimmed", func() error {
+			c, latestErr := r.latest(t.Context(), 0)
+			left, err := r.count(r.OutputSubject())
+			if c.Passed <= passed || left > 0 {
+				return fmt.Errorf("%d passed, and %d are left", c.Passed, left)
+			}
+			return errors.Join(latestErr, err)
+		})
+	}
+	stop()
+	if c, err := r.latest(t.Context(), 1); err != nil || c.Input != unserved.Input || c.Passed != unserved.Passed {
+		t.Fatalf("the unserved position became %+v, %v", c, err)
+	}
+
+	r.edit(r.output, func(c *jetstream.StreamConfig) { c.Metadata[retentionKey] = "1h" })
+	r.Pipeline, err = Open(t.Context(), r.js, "")
+	must(t, err)
+	r.skip(time.Second)
+	r.send("a2", "b2")
+	r.drain(t.TempDir())
+	r.wantOutput("a2", "b2")
+}
+
+func TestRenewingLeavesAnUnfinishedBatchOpen(t *testing.T) {
+	r := newRig(t, onePartition)
+	w := r.newWorker(r.options())
+	closed, err := r.latest(t.Context(), 0)
+	must(t, err)
+	opened, err := w.committer.commit(t.Context(), "", []*nats.Msg{r.positionMessage(0, closed.opening(), closed.Sequence)})
+	must(t, errors.Join(err, w.renewPosition(t.Context(), 0)))
+	if c, err := r.latest(t.Context(), 0); c.Sequence != opened {
+		t.Errorf("the position became %+v, %v", c, err)
+	}
+}
+
 func TestTrimmingKeepsEventsWithinTheirRetention(t *testing.T) {
 	r := newRig(t, onePartition)
 	r.send("a1")

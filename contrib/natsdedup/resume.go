@@ -9,7 +9,7 @@ import (
 // resume brings the store to the partition's latest position, and closes any
 // batch that was left unfinished.
 func (p *partition) resume(ctx context.Context) error {
-	latest, unfinished, err := p.outputEnd(ctx)
+	latest, unfinished, err := p.outputEnd(ctx, p.number)
 	if err != nil {
 		return err
 	}
@@ -53,18 +53,18 @@ func (p *partition) resume(ctx context.Context) error {
 	return p.mend(ctx, seal, tail)
 }
 
-// outputEnd returns the partition's latest position, and whether a batch has
+// outputEnd returns a partition's latest position, and whether a batch has
 // begun that no position closes.
-func (p *partition) outputEnd(ctx context.Context) (latest checkpoint, unfinished bool, err error) {
-	last, err := p.lookup(ctx, p.outputStream(), query{Last: p.partitionSubject("*", p.number)})
+func (p *Pipeline) outputEnd(ctx context.Context, partition int) (latest checkpoint, unfinished bool, err error) {
+	last, err := p.lookup(ctx, p.outputStream(), query{Last: p.partitionSubject("*", partition)})
 	if err != nil {
 		return checkpoint{}, false, err
 	}
-	if last.Msg != nil && last.Subject == p.partitionSubject(kindPosition, p.number) {
+	if last.Msg != nil && last.Subject == p.partitionSubject(kindPosition, partition) {
 		latest, err = decodePosition(last.sequence, last.Data)
 		return latest, latest.isOpen(), err
 	}
-	latest, err = p.latest(ctx, p.number)
+	latest, err = p.latest(ctx, partition)
 	return latest, true, err
 }
 

@@ -2,10 +2,12 @@ package natsdedup
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
@@ -62,7 +64,34 @@ func (w *worker) trim(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return purgeBefore(ctx, w.output, out, min(keepOutput, retained))
+	if err := purgeBefore(ctx, w.output, out, min(keepOutput, retained)); err != nil {
+		return err
+	}
+	for n, c := range positions {
+		if c.Sequence >= retained {
+			continue
+		}
+		if err := w.renewPosition(ctx, n); err != nil {
+			return fmt.Errorf("renewing the position of partition %d: %w", n, err)
+		}
+	}
+	return nil
+}
+
+// renewPosition commits an empty batch for a partition that nobody serves, so that
+// the next trim can pass its old position. Purging the others by subject would do
+// too, but for that the server reads the whole stream, under its lock.
+func (w *worker) renewPosition(ctx context.Context, partition int) error {
+	latest, unfinished, err := w.outputEnd(ctx, partition)
+	if err != nil || unfinished { // only a worker that serves it can finish a batch
+		return err
+	}
+	renewal := w.positionMessage(partition, latest.successor(), latest.Sequence)
+	_, err = w.committer.commit(ctx, "", []*nats.Msg{renewal})
+	if errors.Is(err, errFenced) {
+		return nil // another worker has moved it
+	}
+	return err
 }
 
 // firstRetained returns the sequence before which the output is past its
