@@ -32,7 +32,7 @@ func (in *input) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&in.Key, "key", "", "take keys from the column or field `NAME`")
 	cmd.Flags().BoolVar(&in.NoHeader, "no-header", false, "the table has no header; name its columns 1, 2, ...")
 	separators := map[string]rune{"comma": ',', "semicolon": ';', "tab": '\t', "pipe": '|'}
-	addChoiceFlag(cmd, &in.Separator, separators, "separator", "cells are divided by `S`: comma, semicolon, tab or pipe")
+	addChoiceFlag(cmd, &in.Separator, separators, "delimiter", "cells are divided by `S`: comma, semicolon, tab or pipe")
 	cmd.Flags().BoolVar(&in.HexKeys, "hex", false, "keys are in hexadecimal")
 }
 
@@ -55,7 +55,7 @@ func (in *input) open(args []string) (err error) {
 	case in.NoHeader && !table:
 		return errors.New("--no-header is for csv and tsv")
 	case in.Separator != 0 && !table:
-		return errors.New("--separator is for csv and tsv")
+		return errors.New("--delimiter is for csv and tsv")
 	case in.HexValues && in.Value == "":
 		return errors.New("--hex-values needs --value")
 	case named:

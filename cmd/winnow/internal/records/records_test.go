@@ -140,7 +140,7 @@ func TestAKeyDoesNotDependOnOtherRecords(t *testing.T) {
 			got, err := readAll(strings.NewReader(text), c.opts)
 			switch {
 			case want == refused:
-				if err == nil || !strings.Contains(err.Error(), "--separator") {
+				if err == nil || !strings.Contains(err.Error(), "--delimiter") {
 					t.Errorf("%q: error %v", text, err)
 				}
 			case err != nil || got.keys[len(got.keys)-1] != want:

@@ -30,7 +30,7 @@ func (p *parser) parseTable() error {
 		case filled(cells) == 0:
 			continue
 		case p.guessesSeparator() && !fitsSeparator(rows.text, cells, cols.separator):
-			return errorAt(rows.line, "with no header it is not clear whether %q or %q divides the cells; give --separator",
+			return errorAt(rows.line, "with no header it is not clear whether %q or %q divides the cells; give --delimiter",
 				cols.separator, ownSeparator(rows.text))
 		case cols.header != nil && (len(cells) < cols.needed || filled(cells[min(len(cells), cols.width):]) > 0):
 			return errorAt(rows.line, "the row has %d cells and the header %d", len(cells), cols.needed)
