@@ -86,6 +86,17 @@ func (o *Output) WriteRun(ctx context.Context, in *Input) (*sstable.Run, error) 
 	return sstable.NewRun(id, sstable.Whole(o.Tables...)), nil
 }
 
+// writeStep writes a table, and more while they are too little to commit.
+func (o *Output) writeStep(ctx context.Context, in *Input) error {
+	for {
+		before := len(o.Tables)
+		err := o.writeTable(ctx, in)
+		if err != nil || in.Done || ctx.Err() != nil || len(o.Tables) == before || o.Bytes() >= o.Sizes.Step {
+			return err
+		}
+	}
+}
+
 // writeTable writes what is worth keeping of the input's next keys, until a
 // table is full or the context ends. It makes no table if that is nothing.
 func (o *Output) writeTable(ctx context.Context, in *Input) error {

@@ -3,6 +3,7 @@ package compaction
 import (
 	"cmp"
 
+	"github.com/winnow/winnow/kv"
 	"github.com/winnow/winnow/sstable"
 )
 
@@ -41,6 +42,10 @@ const (
 	maxTableBytes     = 1 << 30
 	// maxTableEntries bounds the hashes that a writer holds for its filter.
 	maxTableEntries = 4 << 20
+	// With tiny tables, a step writes several, so that a compaction commits only
+	// about maxSteps times: each commit writes the list of all tables.
+	maxSteps     = 256
+	maxStepBytes = 4 << 20
 	// A table is small if so many like it would fit in one.
 	smallPerTable = 8
 )
@@ -54,7 +59,7 @@ type Disk struct {
 // Volume is what the store takes plus what is free.
 func (d Disk) Volume() int64 { return d.Used + d.Free }
 
-// Floor returns how much no table may take.
+// Floor returns how much compactions leave free.
 func (d Disk) Floor() int64 { return min(d.Volume()/floorShare, maxFloorBytes) }
 
 // Tight reports whether the store takes over half of its volume.
@@ -69,6 +74,8 @@ type Sizes struct {
 	Memtable, Table int64
 	// Lone is the size of an entry that gets a table to itself.
 	Lone int64
+	// Step is how much a compaction writes before it commits, unless one table is more.
+	Step int64
 }
 
 // Sizes scales the user's choices to the store and its volume.
@@ -78,6 +85,7 @@ func (s *State) Sizes() Sizes {
 		Memtable: min(s.MemtableBytes, max(s.Volume()/memtableShare, minMemtableBytes)),
 		Table:    min(cmp.Or(s.TableBytes, scaled), max(s.Volume()/tableShare, minTableBytes)),
 		Lone:     max(s.Volume()/loneShare, 2*minTableBytes),
+		Step:     min(s.Bytes(s.all())/maxSteps, maxStepBytes),
 	}
 }
 
@@ -122,6 +130,20 @@ func (s *State) fits(plan Plan) bool {
 	}
 	need = min(need, s.Bytes(plan)-s.dead(plan))
 	return need <= max(s.Free-s.Floor()-s.Immutable, 0)
+}
+
+// Shortfall returns how much more room, at the very least, it takes to rewrite the
+// largest table within bounds. Without that, steps fill the volume and free nothing.
+func (s *State) Shortfall(runs []*sstable.Run, bounds kv.Range) int64 {
+	sizes, largest := s.Sizes(), int64(0)
+	for _, run := range runs {
+		for _, t := range run.Overlapping(bounds) {
+			if sizes.isOversize(t.Table) {
+				largest = max(largest, t.Size)
+			}
+		}
+	}
+	return max(largest-s.dead(s.all())-max(s.Free-s.Floor(), 0), 0)
 }
 
 // Crowded reports whether a compaction must stop because of readers: what it

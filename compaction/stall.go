@@ -94,7 +94,8 @@ func (s *State) findRoom(w Write) Verdict {
 		return Rotate
 	case w.Adds && s.Failing:
 		return AwaitCompaction
-	case !w.Adds: // deletes are the way out, so they may try for whatever is left
+	case !w.Adds && w.Bytes <= max(s.Free/4, minCredit):
+		// Deletes are the way out, so they may use what is left, if their flush will fit too.
 		return Proceed
 	}
 	return Refuse

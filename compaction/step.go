@@ -36,8 +36,8 @@ type Compaction struct {
 }
 
 // Step moves the next tables if they can be kept as they are, and otherwise
-// writes one table. If the context ends, so does that table, which is still
-// worth committing.
+// writes one table, or a few tiny ones. If the context ends, so does that table,
+// which is still worth committing.
 func (c Compaction) Step(ctx context.Context, out *Output) (Step, error) {
 	tables := c.tables()
 	stretch := c.Rest
@@ -68,7 +68,7 @@ func (c Compaction) Step(ctx context.Context, out *Output) (Step, error) {
 	}
 	in.RangeTombstones = kv.Union(tombstones)
 	out.Options.Epoch = oldestEpoch(c.Inputs[len(c.Inputs)-1])
-	err := out.writeTable(ctx, in)
+	err := out.writeStep(ctx, in)
 	return c.upTo(in.Rest.Start, out.Tables), err
 }
 

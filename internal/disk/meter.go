@@ -43,7 +43,7 @@ func New(dir manifest.Dir, capBytes int64, sizes map[string]int64) *Meter {
 		m.used += size
 	}
 	m.limit = m.capBytes
-	if d := m.disk(); d.Free < d.Floor()/2 {
+	if d := m.disk(); d.Free < d.Floor() {
 		m.limit = compaction.VolumeFor(m.used)
 	}
 	return m
@@ -87,10 +87,12 @@ func (m *Meter) grow(path string, size int64) error {
 	defer m.mu.Unlock()
 	d, growth := m.disk(), size-m.sizes[path]
 	var left int64
-	switch filepath.Ext(path) {
-	case manifest.TableExt:
+	switch ext := filepath.Ext(path); {
+	case ext == manifest.TableExt && size <= d.Floor()/8: // so that the last deletes can be flushed
+		left = d.Free - d.Floor()/2
+	case ext == manifest.TableExt:
 		left = d.Free - d.Floor()
-	case manifest.LogExt:
+	case ext == manifest.LogExt:
 		left = d.Free - d.Floor()*3/4
 	default: // the manifest may take the last, as it replaces one much like it
 		left = m.limit - m.used

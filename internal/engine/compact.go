@@ -45,8 +45,8 @@ func (e *Engine) compact(ctx context.Context, j *job) error {
 		if len(inputs) == 0 {
 			return nil
 		}
-		state, _ := e.state(e.versions.Disk.Measure())
-		if state.Crowded(j.optional) {
+		state, crowded := e.lookForRoom(j)
+		if crowded {
 			return errCrowded
 		}
 		if out == nil {
@@ -73,6 +73,16 @@ func (e *Engine) compact(ctx context.Context, j *job) error {
 			return err
 		}
 	}
+}
+
+// lookForRoom returns the state for a job's next step, and whether readers leave it no room.
+func (e *Engine) lookForRoom(j *job) (_ *compaction.State, crowded bool) {
+	state, _ := e.state(e.versions.Disk.Measure())
+	if state.Crowded(j.optional) {
+		e.sweepAll()
+		state, _ = e.state(e.versions.Disk.Measure())
+	}
+	return state, state.Crowded(j.optional)
 }
 
 // split finds what is left of the job's runs, which are adjacent.

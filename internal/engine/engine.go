@@ -72,7 +72,7 @@ type Engine struct {
 	rotations uint64
 	busy      map[uint64]bool // by run ID
 	running   int
-	ended     uint64 // how many compactions have
+	ended     uint64 // how many flushes and compactions have
 	baseline  compaction.Baseline
 	// opening is true until the first compactions have been chosen with a garbage estimate.
 	opening             bool

@@ -93,6 +93,7 @@ func (e *Engine) startFlush() {
 			e.flushes.fail(err, 0)
 		} else {
 			e.immutable, e.flushes = nil, backoff{}
+			e.ended++
 		}
 		e.announce()
 	}()

@@ -3,7 +3,9 @@ package engine
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
+	"syscall"
 
 	"github.com/winnow/winnow/compaction"
 	"github.com/winnow/winnow/internal/version"
@@ -120,6 +122,9 @@ func (e *Engine) Compact(ctx context.Context, bounds kv.Range) error {
 
 // compactAll claims every run once none is busy. New runs go on being compacted while it waits.
 func (e *Engine) compactAll(ctx context.Context, bounds kv.Range) error {
+	if err := e.checkRewrite(bounds); err != nil {
+		return err
+	}
 	var j *job
 	err := e.await(ctx, func() bool {
 		if runs := e.versions.Current().Runs; e.running == 0 && len(runs) > 0 && !bounds.Empty() {
@@ -132,6 +137,22 @@ func (e *Engine) compactAll(ctx context.Context, bounds kv.Range) error {
 		return err
 	}
 	return e.run(ctx, j)
+}
+
+// checkRewrite refuses a compaction that could only fill the volume and then fail.
+func (e *Engine) checkRewrite(bounds kv.Range) error {
+	if !e.versions.Disk.Measure().Tight() {
+		return nil
+	}
+	state, v, err := e.estimate(forPolicy)
+	if err != nil {
+		return nil //nolint:nilerr // the compaction meets the same error, and names the file
+	}
+	if short := state.Shortfall(v.Runs, bounds); short > 0 {
+		return fmt.Errorf("winnow: a table is too large to rewrite on this volume; delete data or free at least %d bytes: %w",
+			short, syscall.ENOSPC)
+	}
+	return nil
 }
 
 // Settle does what an idle store would, until nothing is left to do.
@@ -161,9 +182,7 @@ func (e *Engine) Settle(ctx context.Context) error {
 // tidy deletes the files that are no longer needed, and loads the filters.
 func (e *Engine) tidy(ctx context.Context) error {
 	if !e.options.ReadOnly {
-		e.estimating <- struct{}{} // an estimate under way may pin them
-		e.versions.Sweep()
-		<-e.estimating
+		e.sweepAll()
 	}
 	return e.versions.FitMemory(ctx)
 }

@@ -36,6 +36,9 @@ func (e *Engine) describe(v *version.Version, disk compaction.Disk) *compaction.
 // describeWork adds what is under way. mu is held.
 func (e *Engine) describeWork(state *compaction.State, runs []*sstable.Run) {
 	state.Flushing, state.Failing, state.Baseline = e.immutable != nil, e.compacting.err != nil, e.baseline
+	if state.Flushing { // even once its table is in, since its log has yet to go
+		state.Immutable = max(state.Immutable, 1)
+	}
 	if e.compacting.left > 0 {
 		state.MaxBytes = max(e.compacting.maxBytes, 1)
 	}
@@ -76,6 +79,13 @@ func (e *Engine) estimate(use int) (*compaction.State, *version.Version, error) 
 	return state, v, e.estimator.Estimate(state, v.Runs, memtables)
 }
 
+// sweepAll deletes obsolete files, first waiting for an estimate that may pin them.
+func (e *Engine) sweepAll() {
+	e.estimating <- struct{}{}
+	defer func() { <-e.estimating }()
+	e.versions.Sweep()
+}
+
 // A request says why compactions are being chosen.
 type request struct{ idle, waiting bool }
 
@@ -96,7 +106,7 @@ func (e *Engine) schedule(r request) (*compaction.State, <-chan struct{}) {
 		}
 
 		e.mu.Lock()
-		if ended == e.ended { // or else runs that look free may have just been compacted
+		if ended == e.ended { // or else the state is already out of date
 			defer e.mu.Unlock()
 			e.describeWork(state, v.Runs)
 			e.baseline = state.NextBaseline()

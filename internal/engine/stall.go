@@ -110,6 +110,6 @@ func (e *Engine) awaitCompaction(state *compaction.State, changed <-chan struct{
 }
 
 func errFull(state *compaction.State) error {
-	return fmt.Errorf("winnow: the store is full: it takes %d of %d bytes, and keeps the rest for deletes and compaction: %w",
-		state.Used, state.Volume(), syscall.ENOSPC)
+	return fmt.Errorf("winnow: the store is full: it takes %d of %d bytes, %d of them for readers, snapshots and iterators, "+
+		"and keeps the rest for deletes and compaction: %w", state.Used, state.Volume(), state.Pinned, syscall.ENOSPC)
 }

@@ -49,9 +49,6 @@ func (v *Version) Tables(yield func(*sstable.Table) bool) {
 	}
 }
 
-// Find returns the place of the run with this ID, or -1.
-func (v *Version) Find(id uint64) int { return find(v.Runs, id) }
-
 // TryPin fails if the version has already let go of its tables.
 func (v *Version) TryPin() bool {
 	for {

@@ -39,7 +39,7 @@ func addChoiceFlag[T any](cmd *cobra.Command, value *T, choices map[string]T, na
 	cmd.Flags().Func(name, usage, func(s string) error {
 		choice, ok := choices[strings.ToLower(s)]
 		if !ok {
-			return fmt.Errorf("expected one of %s", strings.Join(words, ", "))
+			return fmt.Errorf("expected one of %s", strings.Join(words, " "))
 		}
 		*value = choice
 		return nil

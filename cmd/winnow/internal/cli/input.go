@@ -31,8 +31,8 @@ func (in *input) addFlags(cmd *cobra.Command) {
 	addChoiceFlag(cmd, &in.Format, formats, "format", "read format `F`: lines, csv, tsv or jsonl")
 	cmd.Flags().StringVar(&in.Key, "key", "", "take keys from the column or field `NAME`")
 	cmd.Flags().BoolVar(&in.NoHeader, "no-header", false, "the table has no header; name its columns 1, 2, ...")
-	separators := map[string]rune{"comma": ',', "semicolon": ';', "tab": '\t', "pipe": '|'}
-	addChoiceFlag(cmd, &in.Separator, separators, "delimiter", "cells are divided by `S`: comma, semicolon, tab or pipe")
+	separators := map[string]rune{",": ',', ";": ';', "|": '|', "tab": '\t'}
+	addChoiceFlag(cmd, &in.Separator, separators, "delimiter", "cells are divided by `C`: ',', ';', '|' or tab")
 	cmd.Flags().BoolVar(&in.HexKeys, "hex", false, "keys are in hexadecimal")
 }
 
