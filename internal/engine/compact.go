@@ -78,7 +78,7 @@ func (e *Engine) compact(ctx context.Context, j *job) error {
 // lookForRoom returns the state for a job's next step, and whether readers leave it no room.
 func (e *Engine) lookForRoom(j *job) (_ *compaction.State, crowded bool) {
 	state, _ := e.state(e.versions.Disk.Measure())
-	if state.Crowded(j.optional) {
+	if state.Crowded(j.optional) || state.Pinned > 0 && !state.Ample() {
 		e.sweepAll()
 		state, _ = e.state(e.versions.Disk.Measure())
 	}

@@ -13,7 +13,7 @@ func wideKey(i int) []byte { return noise(newRand(uint64(i)), 200) }
 
 // fullOfKeys returns a store that has refused a write, and how many keys it took.
 func fullOfKeys(t *testing.T, disk *vfs.Mem) (db *winnow.DB, keys int) {
-	disk.SetCapacity(16 << 20)
+	disk.SetCapacity(64 << 20)
 	db = open(t, storeDir, winnow.Options{FS: disk, NoSync: true})
 	for db.Put(wideKey(keys), nil) == nil {
 		keys++
