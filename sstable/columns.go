@@ -18,18 +18,19 @@ import (
 //	run 1   |----c----|---d---|
 //	columns  a,c   b,c   b,d
 type Columns struct {
-	// tree holds the columns' abbreviated starts as a complete binary tree, whose
-	// root is at 1 and whose leaves are the columns. Searching that takes a few
-	// instructions a level, and the fewer a miss takes, the further the processor
-	// gets into the next while it waits for memory.
+	// tree holds the columns' abbreviated ends as a complete binary tree, whose
+	// root is at 1 and whose leaves are the columns. Each is complemented, so that
+	// adding a greater key to it carries. A level is then two additions, and the
+	// fewer instructions a miss takes, the further the processor gets into the
+	// next while it waits for memory.
 	tree    []uint64
 	columns []column // padded to the length of the tree
-	skip    int
-	fences  fences // for a key whose abbreviation is a start's
+	skip    uint16   // narrow, which spares bounds checks
+	fences  fences   // for a key whose abbreviation is an end's
 }
 
 type column struct {
-	start   uint64
+	end     uint64 // the next column's start, abbreviated
 	filters []*blocked.Slot
 }
 
@@ -52,9 +53,10 @@ func NewColumns(top []*blocked.Slot, runs []*Run) Columns {
 	starts = slices.CompactFunc(starts, bytes.Equal)
 
 	width := 1 << bits.Len(uint(len(starts)-1))
+	skip := min(kv.SharedPrefix(bounds.Start, bounds.End), math.MaxUint16)
 	c := Columns{
-		tree: make([]uint64, width), columns: slices.Repeat([]column{{start: math.MaxUint64}}, width),
-		skip: kv.SharedPrefix(bounds.Start, bounds.End), fences: appendFences(nil, bounds, starts[1:]),
+		tree: make([]uint64, width), columns: slices.Repeat([]column{{end: math.MaxUint64}}, width),
+		skip: uint16(skip), fences: appendFences(nil, bounds, starts[1:]),
 	}
 	filters := make([]*blocked.Slot, 0, len(starts)*(len(top)+len(runs)))
 	places := make([]int, len(runs))
@@ -66,14 +68,17 @@ func NewColumns(top []*blocked.Slot, runs []*Run) Columns {
 			}
 			filters = append(filters, &run.Tables[places[i]].filter)
 		}
-		c.columns[n] = column{kv.Abbreviate(start, c.skip), filters}
+		c.columns[n].filters = filters
+		if n > 0 {
+			c.columns[n-1].end = kv.Abbreviate(start, skip)
+		}
 	}
 	for node := 1; node < width; node++ {
 		first := 2*node + 1 // of the leaves to its right
 		for first < width {
 			first *= 2
 		}
-		c.tree[node] = c.columns[first-width].start
+		c.tree[node] = ^c.columns[first-width-1].end
 	}
 	return c
 }
@@ -81,19 +86,19 @@ func NewColumns(top []*blocked.Slot, runs []*Run) Columns {
 // Filters returns the filters to probe for key. One that says no rules its run
 // out; after a maybe, [Table.MayContain] has the last word.
 func (c *Columns) Filters(key []byte) []*blocked.Slot {
-	tree, node := c.tree, uint64(1)
 	var abbreviation uint64
-	if end := c.skip + 8; end <= len(key) {
-		abbreviation = binary.BigEndian.Uint64(key[end-8 : end])
+	if skip := int(c.skip); skip+8 <= len(key) {
+		abbreviation = binary.BigEndian.Uint64(key[skip : skip+8])
 	} else {
-		abbreviation = kv.Abbreviate(key, c.skip)
+		abbreviation = kv.Abbreviate(key, skip)
 	}
+	tree, node := c.tree, uint64(1)
 	for node < uint64(len(tree)) {
-		_, left := bits.Sub64(abbreviation, tree[node], 0)
-		node = 2*node + 1 - left
+		_, right := bits.Add64(tree[node], abbreviation, 0)
+		node, _ = bits.Add64(node, node, right)
 	}
 	found := &c.columns[node-uint64(len(tree))]
-	if found.start == abbreviation {
+	if found.end == abbreviation {
 		found = &c.columns[c.fences.find(key)]
 	}
 	return found.filters
