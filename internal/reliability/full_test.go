@@ -13,6 +13,7 @@ func wideKey(i int) []byte { return noise(newRand(uint64(i)), 200) }
 
 // fullOfKeys returns a store that has refused a write, and how many keys it took.
 func fullOfKeys(t *testing.T, disk *vfs.Mem) (db *winnow.DB, keys int) {
+	skipIfShort(t)
 	disk.SetCapacity(64 << 20)
 	db = open(t, storeDir, winnow.Options{FS: disk, NoSync: true})
 	for db.Put(wideKey(keys), nil) == nil {
@@ -64,6 +65,7 @@ func oneLargeTable(t *testing.T, disk vfs.FS) (*ledger, int64) {
 }
 
 func TestACompactThatCannotFitTakesNoRoom(t *testing.T) {
+	skipIfShort(t)
 	for _, perMille := range []int64{900, 970, 987, 1010} {
 		disk := vfs.NewMem()
 		_, bytes := oneLargeTable(t, disk)
@@ -80,6 +82,7 @@ func TestACompactThatCannotFitTakesNoRoom(t *testing.T) {
 }
 
 func TestAStoreCompactedToSmallTablesCanBeCapped(t *testing.T) {
+	skipIfShort(t)
 	disk := vfs.NewMem()
 	l, bytes := oneLargeTable(t, disk)
 	capBytes := bytes * 100 / 72

@@ -31,6 +31,14 @@ func volumeScale() int {
 	return 1
 }
 
+// skipIfShort spares the race detector a test whose point is its volume of writes.
+func skipIfShort(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("it writes too much for -short")
+	}
+}
+
 func TestSimulatedVolumes(t *testing.T) {
 	bytes := int64(volumeScale()) * 64 << 20
 	t.Run("capacity", func(t *testing.T) {
@@ -57,9 +65,7 @@ func TestSimulatedVolumes(t *testing.T) {
 }
 
 func testSpace(t *testing.T, newVolume func(*testing.T) volume) {
-	if testing.Short() {
-		t.Skip("it writes gigabytes")
-	}
+	skipIfShort(t)
 	t.Run("uniform overwrites", func(t *testing.T) { overwrite(t, newVolume(t), 1000, false) })
 	t.Run("skewed overwrites", func(t *testing.T) { overwrite(t, newVolume(t), 1000, true) })
 	if *long {
@@ -193,6 +199,7 @@ func fillAndFree(t *testing.T, v volume) {
 }
 
 func TestAValueOfAThirdOfTheVolumeIsNeverWrittenAgain(t *testing.T) {
+	skipIfShort(t)
 	const bytes = 64 << 20
 	db := open(t, storeDir, winnow.Options{FS: vfs.NewMem(), NoSync: true, MaxDiskBytes: bytes})
 	huge := noise(newRand(3), bytes/3)
@@ -267,6 +274,7 @@ func TestAStoreOverItsCapDeletesItsWayUnder(t *testing.T) {
 }
 
 func TestTablesAreCutUpWhenTheVolumeShrinks(t *testing.T) {
+	skipIfShort(t)
 	opts := winnow.Options{FS: vfs.NewMem(), NoSync: true}
 	l := newLedger(t, open(t, storeDir, opts), 1000)
 	l.growTo(24 << 20)

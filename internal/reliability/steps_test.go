@@ -137,6 +137,7 @@ func TestCrashAtEveryStepOfTheUpgrade(t *testing.T) {
 }
 
 func TestRecoveryCommitsAsItGoes(t *testing.T) {
+	skipIfShort(t)
 	disk, o := vfs.NewMem(), newOracle(1, 50, 100)
 	db := open(t, storeDir, winnow.Options{FS: disk, Now: stoppedAt(dawn)})
 	for range 400 {
@@ -185,9 +186,7 @@ func TestCloseStopsACompactionAndOpenResumesIt(t *testing.T) {
 // TestKilledOverAndOver gives each life too few writes of tables to compact the store.
 func TestKilledOverAndOver(t *testing.T) {
 	const lives, tableWrites = 200, 24 // of up to 256 KiB
-	if testing.Short() {
-		t.Skip("it writes a gigabyte")
-	}
+	skipIfShort(t)
 	disk := vfs.NewMem()
 	opts := winnow.Options{FS: disk, NoSync: true, MemtableBytes: 512 << 10}
 	l := newLedger(t, open(t, storeDir, opts), 200)
