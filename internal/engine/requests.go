@@ -25,6 +25,14 @@ func (e *Engine) Sync() error {
 	return e.logs.syncAll()
 }
 
+// Label returns the store's label, which is not to be changed.
+func (e *Engine) Label() []byte { return e.versions.Saved().Label }
+
+// SetLabel keeps label, and saves it.
+func (e *Engine) SetLabel(label []byte) error {
+	return e.do(context.Background(), func(context.Context) error { return e.versions.Apply(version.Edit{Label: &label}) })
+}
+
 // Flush puts every earlier write in a table.
 func (e *Engine) Flush() error {
 	return e.do(context.Background(), func(context.Context) error {

@@ -20,6 +20,7 @@ const (
 	tagKey        kv.Tag = 5
 	tagCompaction kv.Tag = 6
 	tagRun        kv.Tag = 7
+	tagLabel      kv.Tag = 8
 )
 
 // An encoder writes each key once, since all the inputs of a compaction are
@@ -65,6 +66,9 @@ func (m *Manifest) Encode() []byte {
 	}
 	for _, c := range m.Compactions {
 		e.add(tagCompaction, kv.AppendNumbers(appendList(nil, c.Runs), e.key(c.From)))
+	}
+	if len(m.Label) > 0 {
+		e.add(tagLabel, kv.AppendBytes(nil, m.Label))
 	}
 	return kv.AppendChecksum(e.data, 0, 0)
 }
@@ -133,6 +137,8 @@ func (d *decoder) decode(tag kv.Tag, f *kv.Fields) (known bool) {
 		d.Runs = append(d.Runs, run)
 	case tagCompaction:
 		d.Compactions = append(d.Compactions, Compaction{list(f), d.key(f)})
+	case tagLabel:
+		d.Label = append([]byte(nil), f.Bytes()...)
 	default:
 		return false
 	}

@@ -22,6 +22,7 @@ func sample() *Manifest {
 		},
 		Compactions: []Compaction{{[]uint64{4, 1}, clip}},
 		Clock:       clock.Saved{Trusted: 1, Reading: 2, Claim: 3, ClaimedAt: 4},
+		Label:       []byte("label"),
 	}
 }
 

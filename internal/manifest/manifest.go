@@ -32,7 +32,12 @@ type Manifest struct {
 	// Compactions have been begun, and are resumed by the next writer.
 	Compactions []Compaction
 	Clock       clock.Saved
+	// Label is the user's, and means nothing to the store.
+	Label []byte
 }
+
+// MaxLabelBytes keeps the manifest small, as every edit writes it whole.
+const MaxLabelBytes = 4 << 10
 
 // A Run is a sorted run of tables.
 type Run struct {

@@ -24,6 +24,7 @@ type damagedStore struct {
 	logged *memtable.Memtable
 	tables []table // newest first
 	clock  clock.Saved
+	label  []byte
 	damage []*kv.CorruptError
 	// Nothing says which keys a lost log record held. Without the manifest,
 	// nothing says whether a file is missing, or should have been deleted.
@@ -53,7 +54,7 @@ func (w *damagedStore) open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	w.clock = m.Clock
+	w.clock, w.label = m.Clock, m.Label
 	if err := w.readLogs(m); err != nil {
 		return err
 	}

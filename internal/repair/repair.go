@@ -60,7 +60,7 @@ func Run(ctx context.Context, from, to manifest.Dir, config compaction.Config, o
 		out := state.NewOutput(dir, &next, 0, nil, 0)
 		defer out.Discard() // closes the tables, and leaves their files
 		run, err := out.WriteRun(ctx, &compaction.Input{Cursor: keys})
-		m := &manifest.Manifest{NextNumber: next.Load(), Clock: storeClock.Saved()}
+		m := &manifest.Manifest{NextNumber: next.Load(), Clock: storeClock.Saved(), Label: w.label}
 		if run != nil {
 			m.Runs, m.FlushedBytes = manifest.List([]*sstable.Run{run}), run.Bytes
 		}

@@ -39,6 +39,9 @@ type Edit struct {
 	DeletedTables map[*sstable.Table]bool
 	// Cleared, unless nil, is an empty memtable that replaces all memtables and runs.
 	Cleared *memtable.Memtable
+
+	// Label, unless nil, replaces the store's.
+	Label *[]byte
 }
 
 // ErrUnknownRun reports an edit of a run that the store no longer has.
@@ -114,6 +117,9 @@ func (e *Edit) applyToManifest(m manifest.Manifest, runs []*sstable.Run) *manife
 		m.FlushedBytes += e.AddedRun.Bytes
 	}
 	m.CompactedBytes += e.CompactedBytes
+	if e.Label != nil {
+		m.Label = *e.Label
+	}
 
 	// A step replaces what was saved of any compaction of its runs.
 	begun := slices.DeleteFunc(slices.Clone(m.Compactions), func(c manifest.Compaction) bool {
