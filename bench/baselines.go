@@ -21,7 +21,7 @@ type bare struct {
 func (bare) Close() error { return nil }
 
 func (s *session) measureBare(ctx context.Context, name string, open func(Setup) (Engine, error), makeJob func(*session) job) error {
-	return s.aside(Driver{Name: name, Open: open}, s.Workload, false, func(s *session) error {
+	return s.aside(Driver{Name: name, Open: open}, s.Workload, nil, func(s *session) error {
 		_, err := s.measure(ctx, name, makeJob(s))
 		return err
 	})
@@ -44,7 +44,7 @@ func (s *session) bareProbe(ctx context.Context, name string) error {
 			filter.Add(key)
 		}
 		return &bareFilter{filter: filter}, nil
-	}, (*session).misses)
+	}, func(s *session) job { return job{next: s.addMiss} })
 }
 
 type bareFilter struct {
@@ -76,7 +76,8 @@ func (s *session) bareSync(ctx context.Context, name string) error {
 		for size := 0; size < bareLogBytes && err == nil; size += len(page) {
 			_, err = file.Write(page)
 		}
-		if err = errors.Join(err, file.Sync()); err != nil {
+		err = errors.Join(err, file.Sync())
+		if err != nil {
 			return nil, errors.Join(err, file.Close())
 		}
 		return &bareLog{file: file}, nil

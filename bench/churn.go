@@ -61,10 +61,12 @@ func RunChurn(ctx context.Context, driver Driver, config ChurnConfig) (*ChurnRes
 	result := &ChurnResult{
 		Engine: driver.Name, Config: config, Machine: s.result.Machine, LiveBytes: int64(config.Keys) * int64(len(s.keys.stored(nil, 0))+config.ValueBytes),
 	}
-	if err = s.open(); err == nil {
+	err = s.open()
+	if err == nil {
 		err = c.run(ctx, result)
 	}
-	if err = errors.Join(err, s.remove()); err != nil {
+	err = errors.Join(err, s.remove())
+	if err != nil {
 		return nil, fmt.Errorf("%s, churn: %w", driver.Name, err)
 	}
 	return result, nil

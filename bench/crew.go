@@ -5,29 +5,12 @@ import (
 	"errors"
 	"math/rand/v2"
 	"runtime"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	hdr "github.com/HdrHistogram/hdrhistogram-go"
 )
-
-// A job is an endless stream of operations to time.
-type job struct {
-	// next adds one operation, or a few, to a script. Each of the job's
-	// goroutines calls it for a script of its own.
-	next       func(s *Script, rng *rand.Rand)
-	goroutines int // 0 is 1
-	// batch, if set, sends so many operations, all OpPut or all OpMiss, in a call.
-	batch int
-	// live is set if reads must see the job's own writes.
-	live bool
-	// maxOps, if set, bounds a round, so that a job does not run out of keys.
-	maxOps int
-	// unbilled keeps the job's CPU time out of the load's.
-	unbilled bool
-}
 
 const (
 	// maxChunkOps and maxChunkBytes keep a script within the processor's cache.
@@ -50,12 +33,13 @@ type crew struct {
 }
 
 type worker struct {
+	engine       Engine
 	reader       Reader
 	player       Player
 	rng          *rand.Rand
 	script       Script
 	keys, values [][]byte // the script again, for batches
-	found        []bool
+	found        []bool   // for each of keys
 
 	latency    *hdr.Histogram
 	longest    time.Duration // between two readings of the clock
@@ -81,18 +65,18 @@ func clock() time.Duration { return time.Since(epoch) }
 func newHistogram() *hdr.Histogram { return hdr.New(1, int64(time.Hour), 2) }
 
 func (s *session) newCrew(j job, way int) (*crew, error) {
-	c := &crew{job: j, session: s, chunkOps: max(j.batch, 1), perOp: sampleEvery}
+	c := &crew{job: j, session: s, chunkOps: max(j.chunk, j.batch, 1), perOp: sampleEvery}
 	for range max(j.goroutines, 1) {
 		w := &worker{
 			rng:     rand.New(rand.NewPCG(s.Workload.Seed, s.streams.Add(1))),
 			script:  Script{Values: s.values},
 			latency: newHistogram(),
 		}
-		var err error
-		if w.reader, err = s.engine.NewReader(way); err != nil {
+		reader, err := s.engine.NewReader(way)
+		if err != nil {
 			return nil, errors.Join(err, c.close())
 		}
-		w.player = newPlayer(s.engine, w.reader)
+		w.engine, w.reader, w.player = s.engine, reader, newPlayer(s.engine, reader)
 		c.workers = append(c.workers, w)
 	}
 	return c, nil
@@ -107,28 +91,40 @@ func (c *crew) close() (err error) {
 
 // run plays chunks for about d, or until it has played maxOps operations.
 func (c *crew) run(ctx context.Context, d time.Duration, maxOps int) (total lap, err error) {
-	for total.elapsed < d && total.ops < maxOps {
+	var untimed time.Duration
+	for total.elapsed+untimed < d && total.ops < maxOps {
 		if err := ctx.Err(); err != nil {
 			return total, err
 		}
+		if c.before != nil {
+			start := clock()
+			if err := c.before(); err != nil {
+				return total, err
+			}
+			untimed += clock() - start
+		}
 		ops := min(c.chunkOps, (maxOps-total.ops-1)/len(c.workers)+1)
-		chunk, err := c.chunk(ops)
+		chunk, err := c.playChunk(ops)
 		if err != nil {
 			return total, err
 		}
 		total.add(chunk)
 		c.perOp = max(chunk.elapsed/time.Duration(ops), 1)
-		fit := int(min(c.session.RoundTime/5/c.perOp, maxChunkOps))
-		c.chunkOps = max(min(fit, 4*c.chunkOps, maxChunkBytes/c.session.keyBytes), c.batch, 1)
+		if c.chunk == 0 {
+			fit := int(min(c.session.RoundTime/5/c.perOp, maxChunkOps))
+			c.chunkOps = max(min(fit, 4*c.chunkOps, maxChunkBytes/c.session.keyBytes), c.batch, 1)
+			c.chunkOps -= c.chunkOps % max(c.batch, 1)
+		}
 	}
 	return total, nil
 }
 
-func (c *crew) chunk(ops int) (lap, error) {
+func (c *crew) playChunk(ops int) (lap, error) {
 	var ready atomic.Int32
 	work := func(w *worker) {
 		c.session.unbilled(func() { c.prepare(w, ops) })
-		for ready.Add(1); int(ready.Load()) < len(c.workers); {
+		ready.Add(1)
+		for int(ready.Load()) < len(c.workers) {
 			runtime.Gosched() // waking from a sleep would take longer than many operations
 		}
 		if c.unbilled {
@@ -149,23 +145,23 @@ func (c *crew) chunk(ops int) (lap, error) {
 		if w.err != nil {
 			return lap{}, w.err
 		}
-		start, end, played = min(start, w.start), max(end, w.end), played+len(w.script.Ops)
+		start, end, played = min(start, w.start), max(end, w.end), played+len(w.script.Ops)-w.script.joined
 	}
 	return lap{played, max(end-start, 1)}, nil
 }
 
 func (c *crew) prepare(w *worker, ops int) {
 	s := &w.script
-	s.Ops, s.Keys = s.Ops[:0], s.Keys[:0]
+	s.Ops, s.Keys, s.joined = s.Ops[:0], s.Keys[:0], 0
 	for len(s.Ops) < ops {
 		c.next(s, w.rng)
 	}
 	if c.batch > 0 {
-		w.keys, w.values = w.keys[:0], w.values[:0]
+		w.keys, w.values, w.found = w.keys[:0], w.values[:0], w.found[:0]
 		for _, op := range s.Ops {
 			w.keys, w.values = append(w.keys, s.Key(op)), append(w.values, s.Values.at(op.Slot))
+			w.found = append(w.found, op.Kind == OpMiss) // wrong, until the engine answers
 		}
-		w.found = slices.Grow(w.found[:0], c.batch)[:c.batch]
 	}
 }
 
@@ -182,7 +178,7 @@ func (c *crew) play(w *worker) {
 		}
 		to := min(at+n, len(ops))
 		if c.batch > 0 {
-			w.err = c.playBatch(w, at, to)
+			w.err = c.call(w, at, to)
 		} else {
 			w.err = w.player.Play(&w.script, ops[at:to])
 		}
@@ -196,20 +192,6 @@ func (c *crew) play(w *worker) {
 	}
 }
 
-func (c *crew) playBatch(w *worker, from, to int) error {
-	if w.script.Ops[from].Kind == OpPut {
-		return c.session.engine.PutBatch(w.keys[from:to], w.values[from:to])
-	}
-	found := w.found[:to-from]
-	if err := w.reader.(BatchReader).HasMany(w.keys[from:to], found); err != nil {
-		return err
-	}
-	if i := slices.Index(found, true); i >= 0 {
-		return w.script.WrongAnswer(w.script.Ops[from+i])
-	}
-	return nil
-}
-
 // takeLatency returns the latencies sampled since it was last called.
 func (c *crew) takeLatency() *Latency {
 	all := newHistogram()
@@ -217,5 +199,9 @@ func (c *crew) takeLatency() *Latency {
 		all.Merge(w.latency)
 		w.latency.Reset()
 	}
-	return &Latency{P50: all.ValueAtPercentile(50), P99: all.ValueAtPercentile(99), P999: all.ValueAtPercentile(99.9)}
+	return latencyOf(all)
+}
+
+func latencyOf(h *hdr.Histogram) *Latency {
+	return &Latency{P50: h.ValueAtPercentile(50), P99: h.ValueAtPercentile(99), P999: h.ValueAtPercentile(99.9)}
 }

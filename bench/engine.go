@@ -64,8 +64,11 @@ type Setup struct {
 	Dir string
 	// Sync asks that every write be on the disk before it returns.
 	Sync bool
-	// CacheBytes is the size of a block cache that would hold all the data.
+	// CacheBytes is the size of the engine's block cache. Unless the run says
+	// otherwise, that would hold all the data.
 	CacheBytes int64
+	// DataBytes is somewhat more than the keys and values that will be loaded.
+	DataBytes int64
 	// Now is the clock for expiry. Nil is the real one.
 	Now func() time.Time
 }
@@ -73,6 +76,13 @@ type Setup struct {
 // A BatchReader is a Reader that looks up many keys in one call.
 type BatchReader interface {
 	HasMany(keys [][]byte, found []bool) error
+}
+
+// A BatchGetter is a Reader that gets many values in one call.
+type BatchGetter interface {
+	// GetMany returns nil for a missing key, and never for an empty value. The
+	// values are good until the reader's next call.
+	GetMany(keys [][]byte) ([][]byte, error)
 }
 
 // A Deduper is an Engine that can run [RunDedup].

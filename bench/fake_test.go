@@ -3,6 +3,7 @@ package bench
 import (
 	"bytes"
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -19,41 +20,6 @@ type sortedStore struct {
 
 type entry struct{ key, value []byte }
 
-// fakeDriver opens a sortedStore for each directory, through wrap.
-func fakeDriver(wrap func(*sortedStore) fakeEngine) Driver {
-	stores := map[string]*sortedStore{}
-	return Driver{Name: "fake", Open: func(setup Setup) (Engine, error) {
-		if stores[setup.Dir] == nil {
-			stores[setup.Dir] = &sortedStore{now: setup.Now, expiry: map[string]time.Time{}}
-		}
-		return ownReader{wrap(stores[setup.Dir])}, nil
-	}}
-}
-
-// A fakeEngine is a sortedStore, perhaps with a method replaced.
-type fakeEngine interface {
-	Reader
-	Deduper
-	Put(key, value []byte) error
-	Delete(key []byte) error
-}
-
-func unchanged(s *sortedStore) fakeEngine { return s }
-
-type ownReader struct{ fakeEngine }
-
-func (e ownReader) NewReader(int) (Reader, error) { return e, nil }
-func (e ownReader) Settle(context.Context) error  { return nil }
-
-func (e ownReader) PutBatch(keys, values [][]byte) error {
-	for i, key := range keys {
-		if err := e.Put(key, values[i]); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func (s *sortedStore) find(key []byte) (int, bool) {
 	return slices.BinarySearchFunc(s.entries, key, func(e entry, key []byte) int { return bytes.Compare(e.key, key) })
 }
@@ -65,14 +31,15 @@ func (s *sortedStore) Put(key, value []byte) error {
 	if !found {
 		s.entries = slices.Insert(s.entries, i, entry{key: bytes.Clone(key)})
 	}
-	s.entries[i].value = bytes.Clone(value)
+	s.entries[i].value = append([]byte{}, value...)
 	return nil
 }
 
 func (s *sortedStore) Delete(key []byte) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if i, found := s.find(key); found {
+	i, found := s.find(key)
+	if found {
 		s.entries = slices.Delete(s.entries, i, i+1)
 	}
 	return nil
@@ -81,7 +48,8 @@ func (s *sortedStore) Delete(key []byte) error {
 func (s *sortedStore) Get(key []byte) ([]byte, bool, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if i, found := s.find(key); found {
+	i, found := s.find(key)
+	if found {
 		return s.entries[i].value, true, nil
 	}
 	return nil, false, nil
@@ -108,43 +76,86 @@ func (s *sortedStore) ScanBackward(visit func(key, value []byte) bool) error {
 	return nil
 }
 
-func (s *sortedStore) PutManyIfAbsent(keys [][]byte, stored []bool, ttl time.Duration) error {
+func (s *sortedStore) PutBatch(keys, values [][]byte) (err error) {
 	for i, key := range keys {
-		if stored[i] = !s.expiry[string(key)].After(s.now()); stored[i] {
-			s.expiry[string(key)] = s.now().Add(ttl)
-		}
+		err = errors.Join(err, s.Put(key, values[i]))
+	}
+	return err
+}
+
+func (s *sortedStore) HasMany(keys [][]byte, found []bool) error {
+	for i, key := range keys {
+		found[i], _ = s.Has(key)
 	}
 	return nil
 }
 
-func (s *sortedStore) Close() error { return nil }
-
-// hooked is a sortedStore with the methods that are set replaced.
-type hooked struct {
-	*sortedStore
-	has      func(key []byte) (bool, error)
-	get      func(key []byte) ([]byte, bool, error)
-	put      func(key, value []byte) error
-	scan     func(start []byte, visit func(key, value []byte) bool) error
-	backward func(visit func(key, value []byte) bool) error
-	dedup    func(keys [][]byte, stored []bool, ttl time.Duration) error
+func (s *sortedStore) GetMany(keys [][]byte) (values [][]byte, _ error) {
+	for _, key := range keys {
+		value, _, _ := s.Get(key)
+		values = append(values, value)
+	}
+	return values, nil
 }
 
-func hookedDriver(change func(h *hooked, right *sortedStore)) Driver {
-	return fakeDriver(func(s *sortedStore) fakeEngine {
-		h := &hooked{s, s.Has, s.Get, s.Put, s.Scan, s.ScanBackward, s.PutManyIfAbsent}
-		change(h, s)
-		return h
-	})
+func (s *sortedStore) PutManyIfAbsent(keys [][]byte, stored []bool, ttl time.Duration) (err error) {
+	for i, key := range keys {
+		found, _ := s.Has(key)
+		expiry, expires := s.expiry[string(key)]
+		stored[i] = !found || expires && !expiry.After(s.now())
+		if stored[i] {
+			s.expiry[string(key)] = s.now().Add(ttl)
+			err = errors.Join(err, s.Put(key, nil))
+		}
+	}
+	return err
 }
 
 type visitor = func(key, value []byte) bool
 
-func (h *hooked) Has(key []byte) (bool, error)           { return h.has(key) }
-func (h *hooked) Get(key []byte) ([]byte, bool, error)   { return h.get(key) }
-func (h *hooked) Put(key, value []byte) error            { return h.put(key, value) }
-func (h *hooked) Scan(start []byte, visit visitor) error { return h.scan(start, visit) }
-func (h *hooked) ScanBackward(visit visitor) error       { return h.backward(visit) }
+// hooked is an engine and its reader: a sortedStore in which any method can be replaced.
+type hooked struct {
+	has      func(key []byte) (bool, error)
+	hasMany  func(keys [][]byte, found []bool) error
+	get      func(key []byte) ([]byte, bool, error)
+	getMany  func(keys [][]byte) ([][]byte, error)
+	put      func(key, value []byte) error
+	putBatch func(keys, values [][]byte) error
+	delete   func(key []byte) error
+	scan     func(start []byte, visit visitor) error
+	backward func(visit visitor) error
+	dedup    func(keys [][]byte, stored []bool, ttl time.Duration) error
+}
+
+// hookedDriver keeps a sortedStore for each directory, and calls change at each opening.
+func hookedDriver(change func(h *hooked, right *sortedStore)) Driver {
+	stores := map[string]*sortedStore{}
+	return Driver{Name: "fake", Open: func(setup Setup) (Engine, error) {
+		if stores[setup.Dir] == nil {
+			stores[setup.Dir] = &sortedStore{expiry: map[string]time.Time{}}
+		}
+		s := stores[setup.Dir]
+		s.now = setup.Now
+		h := &hooked{s.Has, s.HasMany, s.Get, s.GetMany, s.Put, s.PutBatch, s.Delete, s.Scan, s.ScanBackward, s.PutManyIfAbsent}
+		change(h, s)
+		return h, nil
+	}}
+}
+
+func rightDriver() Driver { return hookedDriver(func(*hooked, *sortedStore) {}) }
+
+func (h *hooked) NewReader(int) (Reader, error)             { return h, nil }
+func (h *hooked) Settle(context.Context) error              { return nil }
+func (h *hooked) Close() error                              { return nil }
+func (h *hooked) Has(key []byte) (bool, error)              { return h.has(key) }
+func (h *hooked) HasMany(keys [][]byte, found []bool) error { return h.hasMany(keys, found) }
+func (h *hooked) Get(key []byte) ([]byte, bool, error)      { return h.get(key) }
+func (h *hooked) GetMany(keys [][]byte) ([][]byte, error)   { return h.getMany(keys) }
+func (h *hooked) Put(key, value []byte) error               { return h.put(key, value) }
+func (h *hooked) PutBatch(keys, values [][]byte) error      { return h.putBatch(keys, values) }
+func (h *hooked) Delete(key []byte) error                   { return h.delete(key) }
+func (h *hooked) Scan(start []byte, visit visitor) error    { return h.scan(start, visit) }
+func (h *hooked) ScanBackward(visit visitor) error          { return h.backward(visit) }
 
 func (h *hooked) PutManyIfAbsent(keys [][]byte, stored []bool, ttl time.Duration) error {
 	return h.dedup(keys, stored, ttl)

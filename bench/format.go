@@ -13,53 +13,6 @@ import (
 	"github.com/dustin/go-humanize/english"
 )
 
-// A Title says in words what the Figure of that Name measures.
-type Title struct{ Name, Text string }
-
-// Titles lists every figure, in the order of a report.
-func Titles() []Title {
-	return []Title{
-		{"fresh-miss", "Miss after loading"},
-		{"fresh-miss-parallel", "Miss after loading, parallel"},
-		{"miss", "Miss after reopening"},
-		{"miss-parallel", "Miss after reopening, parallel"},
-		{"miss-beside-writer", "Miss beside a writer"},
-		{"miss-batch", "Miss in batches of 256"},
-		{"bare-probe", "One probe of one filter"},
-		{"miss-reads", "Block reads for each miss"},
-		{"mixed", "Misses and hits mixed"},
-		{"hit", "Hit, uniform"},
-		{"hit-hot", "Hit, 10,000 hot keys"},
-		{"hit-zipf", "Hit, Zipfian"},
-		{"hit-cold", "Hit, cold, 16 goroutines"},
-		{"put", "Unsynced Put"},
-		{"put-cpu", "Unsynced Put, CPU until settled"},
-		{"put-stall", "Longest stall in the load"},
-		{"settle", "Settling after the load"},
-		{"put-batch", "Unsynced Put, in batches"},
-		{"put-synced", "Synced Put"},
-		{"bare-sync", "Bare write and fdatasync"},
-		{"put-synced-32", "Synced Put, 32 writers"},
-		{"scan", "Full scan, for each entry"},
-		{"scan-backward", "Full scan, backward"},
-		{"seek", "Seek and 10 steps"},
-		{"overwrite", "Seek past an overwritten key"},
-		{"queue", "Queue: put, seek or delete"},
-		{"ycsb-a", "YCSB A"},
-		{"ycsb-b", "YCSB B"},
-		{"ycsb-c", "YCSB C"},
-		{"ycsb-d", "YCSB D"},
-		{"ycsb-e", "YCSB E"},
-		{"ycsb-f", "YCSB F"},
-		{"reopen", "Reopen and 1,000 misses"},
-		{"disk", "Disk"},
-		{"written", "Bytes written by the load"},
-		{"load-memory", "Peak memory in the load"},
-		{"memory", "Peak memory"},
-		{"mapped", "Peak mapped files"},
-	}
-}
-
 // Format writes a value in this unit to about three digits.
 func (u Unit) Format(value float64) string {
 	switch u {
@@ -67,6 +20,8 @@ func (u Unit) Format(value float64) string {
 		return humanize.Bytes(uint64(value))
 	case ReadsPerOp:
 		return fmt.Sprintf("%.2g", value)
+	case BitsPerKey:
+		return fmt.Sprintf("%.1f", value)
 	}
 	switch {
 	case value < 100:
@@ -109,21 +64,27 @@ func WriteTable(w io.Writer, results ...*Result) error {
 	var text bytes.Buffer
 	for _, r := range results {
 		fmt.Fprintf(&text, "%s: %v\nAn unsynced write %s.\n\n", r.Engine, r.Workload, cmp.Or(r.Durability, "has no stated durability"))
-		rows := []string{"\tmedian\tp50\tp99\tp99.9\tallocs\t"}
+		rows := []string{"\tmedian\tp50\tp99\tp99.9\tallocs\tblock reads\t"}
 		for _, title := range Titles() {
 			f := r.Figure(title.Name)
 			if f == nil {
 				continue
 			}
 			detail := "\t\t\t"
-			if l := f.Latency; l != nil {
+			l := f.Latency
+			if l != nil {
 				detail = fmt.Sprintf("%s\t%s\t%s\t%.2f", Nanos.Format(float64(l.P50)), Nanos.Format(float64(l.P99)), Nanos.Format(float64(l.P999)), f.Allocs)
+			}
+			detail += "\t"
+			if f.Filters != nil {
+				detail += ReadsPerOp.Format(f.Filters.BlockReads)
 			}
 			remarks := slices.DeleteFunc([]string{f.Way, f.Note}, func(s string) bool { return s == "" })
 			rows = append(rows, fmt.Sprintf("%s\t%v\t%s\t%s", title.Text, f, detail, strings.Join(remarks, "; ")))
 		}
 		text.WriteString(columns(rows))
-		if f := r.Figure("miss"); f != nil && f.Filters != nil {
+		f := r.Figure("miss")
+		if f != nil && f.Filters != nil {
 			fmt.Fprintf(&text, "\nMisses after reopening: %v.\n", f.Filters)
 		}
 		text.WriteByte('\n')
@@ -149,7 +110,8 @@ func columns(rows []string) string {
 func WriteBenchmarks(w io.Writer, results ...*Result) error {
 	var text bytes.Buffer
 	for i, r := range results {
-		if m := r.Machine; i == 0 || m != results[i-1].Machine {
+		m := r.Machine
+		if i == 0 || m != results[i-1].Machine {
 			fmt.Fprintf(&text, "goos: %s\ngoarch: %s\ncpu: %s\n", m.OS, m.Arch, m.CPU)
 		}
 		for _, f := range r.Figures {

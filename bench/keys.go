@@ -2,10 +2,11 @@ package bench
 
 import (
 	"encoding/binary"
-	"encoding/hex"
 	"fmt"
 	"math"
+	"math/bits"
 	"math/rand/v2"
+	"slices"
 )
 
 // keySpace computes a workload's keys from their numbers, so that a store of
@@ -71,6 +72,24 @@ func (k *keySpace) absent(dst []byte, i uint64) []byte {
 // scatter maps any count numbers in a row onto all the loaded keys, far apart.
 func (k *keySpace) scatter(i uint64) uint64 { return i % k.count * k.stride % k.count }
 
+// shuffled maps any count numbers in a row onto all the loaded keys, in an order
+// that owes nothing to the order of any load. It scrambles within the next power
+// of two, again and again until the result is a key's number.
+func (k *keySpace) shuffled(i uint64) uint64 {
+	width := bits.Len64(k.count - 1)
+	mask, shift := uint64(1)<<width-1, width/2+1
+	i %= k.count
+	for {
+		for range 3 {
+			i = (i + k.salt) * 0xbf58476d1ce4e5b9 & mask
+			i ^= i >> shift
+		}
+		if i < k.count {
+			return i
+		}
+	}
+}
+
 // neighbour appends a key that sorts just after one of the listed keys.
 func (k *keySpace) neighbour(dst []byte, i uint64) []byte {
 	dst = append(dst, k.list[k.scatter(i)]...)
@@ -80,22 +99,46 @@ func (k *keySpace) neighbour(dst []byte, i uint64) []byte {
 func (k *keySpace) random(dst []byte, i uint64) []byte {
 	unique := mix(i ^ k.salt)
 	extra := mix(unique + k.salt)
-	var raw [16]byte
-	binary.BigEndian.PutUint64(raw[:], unique)
-	binary.BigEndian.PutUint64(raw[8:], extra)
 	switch k.shape {
 	case RandomKeys:
-		return append(dst, raw[:]...)
+		return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(dst, unique), extra)
 	case UUIDKeys:
-		raw[6], raw[8] = raw[6]&0x0f|0x40, raw[8]&0x3f|0x80
-		dst = hex.AppendEncode(dst, raw[:4])
-		for at := 4; at < 10; at += 2 {
-			dst = hex.AppendEncode(append(dst, '-'), raw[at:at+2])
-		}
-		return hex.AppendEncode(append(dst, '-'), raw[10:])
+		return appendUUID(dst, unique, extra)
 	}
 	dst = append(dst, k.prefixes[extra%uint64(len(k.prefixes))]...)
-	return hex.AppendEncode(dst, raw[:8])
+	dst = binary.BigEndian.AppendUint64(dst, hexDigits(uint32(unique>>32)))
+	return binary.BigEndian.AppendUint64(dst, hexDigits(uint32(unique)))
+}
+
+const uuidBytes = 36
+
+// appendUUID makes eight digits at a time, since a stream of IDs shares its
+// cores with the engine.
+func appendUUID(dst []byte, high, low uint64) []byte {
+	high = high&^(0xf<<12) | 4<<12 // the version
+	low = low&^(3<<62) | 2<<62     // the variant
+	second, third := hexDigits(uint32(high)), hexDigits(uint32(low>>32))
+	dst = slices.Grow(dst, uuidBytes)[:len(dst)+uuidBytes]
+	id := (*[uuidBytes]byte)(dst[len(dst)-uuidBytes:])
+	binary.BigEndian.PutUint64(id[0:], hexDigits(uint32(high>>32)))
+	binary.BigEndian.PutUint32(id[9:], uint32(second>>32))
+	binary.BigEndian.PutUint32(id[14:], uint32(second))
+	binary.BigEndian.PutUint32(id[19:], uint32(third>>32))
+	binary.BigEndian.PutUint32(id[24:], uint32(third))
+	binary.BigEndian.PutUint64(id[28:], hexDigits(uint32(low)))
+	id[8], id[13], id[18], id[23] = '-', '-', '-', '-'
+	return dst
+}
+
+// hexDigits returns the characters of x in hexadecimal, the first in the top byte.
+func hexDigits(x uint32) uint64 {
+	const ones = 0x0101010101010101
+	nibbles := uint64(x)
+	nibbles = (nibbles | nibbles<<16) & 0x0000ffff0000ffff
+	nibbles = (nibbles | nibbles<<8) & 0x00ff00ff00ff00ff
+	nibbles = (nibbles | nibbles<<4) & (0x0f * ones)
+	letters := (nibbles + 6*ones) >> 4 & ones
+	return nibbles + '0'*ones + letters*('a'-'0'-10)
 }
 
 // meanBytes estimates the length of a key.

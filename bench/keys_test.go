@@ -2,8 +2,10 @@ package bench
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"regexp"
 	"slices"
@@ -55,6 +57,39 @@ func TestKeysHaveTheirShapeAndFollowTheSeed(t *testing.T) {
 		first, again, other := key(1), key(1), key(2)
 		if !regexp.MustCompile(pattern).MatchString(first) || first != again || first == other {
 			t.Errorf("%s: %q, again %q, with another seed %q", shape, first, again, other)
+		}
+	}
+}
+
+func TestHitsReachEveryKeyAndFavourNoAge(t *testing.T) {
+	for _, count := range []uint64{1, 2, 3, 1024, 1025, 50_000} {
+		keys := newKeySpace(Workload{Keys: int(count), KeyShape: RandomKeys})
+		drawn, sweepOrder := map[uint64]bool{}, map[uint64]uint64{}
+		for i := range count {
+			drawn[keys.shuffled(i)], sweepOrder[keys.scatter(i)] = true, i
+		}
+		if uint64(len(drawn)) != count || slices.Max(slices.Collect(maps.Keys(drawn))) != count-1 {
+			t.Errorf("%d of %d keys were drawn", len(drawn), count)
+		}
+		if count < 50_000 {
+			continue
+		}
+		// The first draws, by the tenth of a race's load and of a sweep's that they fall in.
+		var race, sweep [10]int
+		for i := range uint64(2000) {
+			race[keys.shuffled(i)*10/count]++
+			sweep[sweepOrder[keys.shuffled(i)]*10/count]++
+		}
+		if min(slices.Min(race[:]), slices.Min(sweep[:])) < 150 {
+			t.Errorf("a race's draws fall %v, and a sweep's %v", race, sweep)
+		}
+	}
+}
+
+func TestHexDigitsAreThoseOfFmt(t *testing.T) {
+	for _, x := range []uint32{0, 0x01234567, 0x89abcdef, 0xf9a0f9a0, 0xffffffff} {
+		if got := binary.BigEndian.AppendUint64(nil, hexDigits(x)); string(got) != fmt.Sprintf("%08x", x) {
+			t.Errorf("%08x: got %q", x, got)
 		}
 	}
 }

@@ -1,10 +1,10 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -18,14 +18,19 @@ func (s *session) load(ctx context.Context) error {
 	if err := s.open(); err != nil {
 		return err
 	}
+	if err := s.findAbilities(); err != nil {
+		return err
+	}
 	note, err := s.putAll(ctx)
 	if err != nil {
 		return err
 	}
+	// Reads fill a block cache, so the load's own peak is taken before any.
+	s.recordBytes("load-memory", s.memory.peak().anonymous)
 	if err := s.freshMisses(ctx, "fresh-miss", s.misses()); err != nil {
 		return err
 	}
-	if err := s.freshMisses(ctx, "fresh-miss-parallel", s.parallelMisses()); err != nil {
+	if err := s.freshMisses(ctx, "fresh-miss-parallel", parallel((*session).misses)(s)); err != nil {
 		return err
 	}
 	start := clock()
@@ -33,48 +38,60 @@ func (s *session) load(ctx context.Context) error {
 		return err
 	}
 	s.record("settle", Nanos, float64(clock()-start))
-	after := processUsage()
-	if cpu := after.cpu - before.cpu - time.Duration(s.ownCPU.Load()); cpu > 0 {
-		s.record("put-cpu", NanosPerOp, float64(cpu)/float64(s.Workload.Keys)).Note = note
+	s.recordBytes("settle-memory", s.memory.peak().anonymous)
+	cpu := processUsage().cpu - before.cpu - time.Duration(s.ownCPU.Load())
+	if cpu > 0 {
+		s.record(s.loadName()+"-cpu", NanosPerOp, float64(cpu)/float64(s.Workload.Keys)).Note = note
 	}
-	s.recordBytes("written", after.writtenBytes-before.writtenBytes)
-	// Some engines keep spare logs until they are next opened.
+	// Some engines keep spare logs, or put off work, until they are next opened.
 	if err := errors.Join(s.settled(ctx), s.close()); err != nil {
 		return err
 	}
+	s.recordBytes("written", processUsage().writtenBytes-before.writtenBytes)
 	s.recordBytes("disk", diskBytes(s.setup.Dir))
 	return nil
 }
 
+// loadName keeps a load that was asked for in batches apart from one of single Puts.
+func (s *session) loadName() string {
+	if s.LoadBatch > 0 {
+		return "load-batch"
+	}
+	return "put"
+}
+
 // putAll stores the workload's keys. The note is set unless each had its own Put.
 func (s *session) putAll(ctx context.Context) (note string, err error) {
-	j, limit := job{next: s.addLoad}, s.LoadTime
-	if s.driver.LoadBatch > 0 {
-		j.batch, limit = s.batchKeys(s.driver.LoadBatch, 256<<20), forever
+	j, limit := job{next: s.addInsert, call: (*worker).putBatch}, s.LoadTime
+	batch := cmp.Or(s.LoadBatch, s.driver.LoadBatch)
+	if batch > 0 {
+		j.batch, limit = s.batchKeys(batch, 256<<20), forever
 		note = fmt.Sprintf("loaded in batches of %s", humanize.Comma(int64(j.batch)))
 	}
 	puts, err := s.once(ctx, j, limit, s.Workload.Keys)
 	if err != nil {
 		return "", err
 	}
-	if left := s.Workload.Keys - puts.ops; left > 0 {
+	left := s.Workload.Keys - puts.ops
+	if left > 0 {
 		note = fmt.Sprintf("only the first %s keys were put one by one; the rest went in batches", humanize.Comma(int64(puts.ops)))
 		j.batch = s.usualBatchKeys()
 		if _, err := s.once(ctx, j, forever, left); err != nil {
 			return "", err
 		}
 	}
-	f := s.record("put", NanosPerOp, puts.nanosPerOp())
+	f := s.record(s.loadName(), NanosPerOp, puts.nanosPerOp())
 	f.Ops, f.Allocs, f.Latency, f.Note = puts.ops, puts.allocs, puts.latency, note
 	s.record("put-stall", Nanos, float64(puts.longest)).Note = note
 	return note, nil
 }
 
-// addLoad adds the Put of the workload's next key, and tallies it.
-func (s *session) addLoad(script *Script, rng *rand.Rand) {
-	s.addInsert(script, rng)
-	s.loaded.Entries++
-	s.loaded.KeyDigests += Digest(script.Key(script.Ops[len(script.Ops)-1]))
+// fill stores the workload's keys in batches, untimed, and settles.
+func (s *session) fill(ctx context.Context) error {
+	if _, err := s.once(ctx, s.inBatches(s.addInsert), forever, s.Workload.Keys); err != nil {
+		return err
+	}
+	return s.engine.Settle(ctx)
 }
 
 // batchKeys is the size of a batch of at most so many keys and bytes.
@@ -116,14 +133,4 @@ func (s *session) reopen(ctx context.Context, name string) error {
 	}
 	s.record(name, Nanos, rounds...)
 	return nil
-}
-
-// settled opens the store if it is closed, and waits for its background work.
-func (s *session) settled(ctx context.Context) error {
-	if s.engine == nil {
-		if err := s.open(); err != nil {
-			return err
-		}
-	}
-	return s.engine.Settle(ctx)
 }

@@ -1,45 +1,67 @@
 package bench
 
-import (
-	"context"
-	"math/rand/v2"
-)
+import "context"
+
+// A timing measures something on a session, and records it under name.
+type timing func(s *session, ctx context.Context, name string) error
 
 type phase struct {
-	name  string
-	run   func(s *session, ctx context.Context, name string) error // nil: part of the load
-	warm  bool                                                     // wants the store open and in the caches
-	extra bool                                                     // runs only when asked for
+	name   string
+	run    timing // nil: part of the load
+	state  storeState
+	writes bool                 // to the loaded store
+	only   func(abilities) bool // if set, says whether the phase can run
+	extra  bool                 // runs only when asked for
 }
 
 // phases are in the order they run: those that leave the loaded store as it is,
-// those that add to it, and those that use a store of their own.
+// those that write to it, and those that use a store of their own.
 func phases() []phase {
+	misses, hits, seeks := (*session).misses, (*session).hits, (*session).seeks
+	hasEach, hasMany, getMany := hitsThrough((*worker).hasEach), hitsThrough((*worker).hasMany), hitsThrough((*worker).getMany)
 	return []phase{
 		{name: "load"},
 		{name: "fresh-miss"},
 		{name: "fresh-miss-parallel"},
 		{name: "reopen", run: (*session).reopen},
-		{name: "miss", warm: true, run: (*session).settledMisses},
-		{name: "miss-parallel", warm: true, run: timed((*session).parallelMisses)},
-		{name: "miss-batch", warm: true, run: (*session).batchedMisses},
-		{name: "hit", warm: true, run: timed((*session).hits)},
-		{name: "hit-hot", warm: true, run: timed((*session).hotHits)},
-		{name: "hit-zipf", warm: true, run: timed(ycsb{}.job), extra: true},
-		{name: "mixed", warm: true, run: timed((*session).mixed), extra: true},
-		{name: "seek", warm: true, run: timed((*session).seeks)},
-		{name: "scan", warm: true, run: (*session).scan},
-		{name: "scan-backward", warm: true, run: (*session).scan},
-		// YCSB's own order: D and E come last because they add keys.
-		{name: "ycsb-c", warm: true, run: timed(ycsb{}.job)},
-		{name: "ycsb-b", warm: true, run: timed(ycsb{write: OpPut, writeShare: 0.05}.job)},
-		{name: "ycsb-a", warm: true, run: timed(ycsb{write: OpPut, writeShare: 0.5}.job)},
-		{name: "ycsb-f", warm: true, run: timed(ycsb{write: OpModify, writeShare: 0.5}.job)},
-		{name: "ycsb-d", warm: true, run: timed(ycsb{write: OpPut, writeShare: 0.05, inserts: true, latest: true}.job)},
-		{name: "ycsb-e", warm: true, run: timed(ycsb{write: OpPut, writeShare: 0.05, inserts: true, scans: true}.job)},
-		{name: "miss-beside-writer", warm: true, run: (*session).missesBesideWriter},
-		{name: "hit-cold", run: (*session).coldHits},
+
+		{name: "miss-evicted", state: cold, run: timed(evicted(misses, missesPerEviction))},
+		{name: "hit-evicted", state: cold, run: timed(evicted(hits, lookupBatch))},
+		{name: "get-many-evicted", state: cold, only: canGetMany, run: timed(evicted(getMany, lookupBatch))},
+		{name: "has-many-evicted", state: cold, only: canHasMany, run: timed(evicted(hasMany, lookupBatch))},
+		{name: "hit-cold", state: cold, run: timed(evicted((*session).crowdedHits, 16))},
+
+		{name: "miss", state: warm, run: (*session).settledMisses},
+		{name: "miss-parallel", state: warm, run: timed(parallel(misses))},
+		{name: "miss-flushed", state: warm, run: flushed(misses)},
+		{name: "miss-flushed-parallel", state: warm, run: flushed(parallel(misses))},
+		{name: "miss-batch", state: warm, only: canHasMany, run: timed((*session).batchedMisses)},
+		{name: "hit", state: warm, run: timed(hits)},
+		{name: "get-many", state: warm, only: canGetMany, run: timed(getMany)},
+		{name: "has", state: warm, only: canHasMany, run: timed(hasEach)},
+		{name: "has-many", state: warm, only: canHasMany, run: timed(hasMany)},
+		{name: "hit-parallel", state: warm, run: timed(parallel(hits)), extra: true},
+		{name: "hit-zipf", state: warm, run: ycsb{}.run},
+		{name: "hit-hot", state: warm, run: timed((*session).hotHits)},
+		{name: "mixed", state: warm, run: timed((*session).mixed), extra: true},
+		{name: "seek", state: warm, run: timed(seeks)},
+		{name: "seek-parallel", state: warm, run: timed(parallel(seeks)), extra: true},
+		{name: "scan", state: warm, run: (*session).scan},
+		{name: "scan-backward", state: warm, run: (*session).scan},
+
+		// D and E come last of these because they add keys.
+		{name: "ycsb-c", state: warm, run: ycsb{}.run},
+		{name: "ycsb-b", state: warm, writes: true, run: ycsb{writeShare: 0.05}.run},
+		{name: "ycsb-a", state: warm, writes: true, run: ycsb{writeShare: 0.5}.run},
+		{name: "ycsb-f", state: warm, writes: true, run: ycsb{writeShare: 0.5, modifies: true}.run},
+		{name: "ycsb-d", state: warm, writes: true, run: ycsb{writeShare: 0.05, inserts: true, latest: true}.run},
+		{name: "ycsb-e", state: warm, writes: true, run: ycsb{writeShare: 0.05, inserts: true, scans: true}.run},
+		{name: "miss-beside-writer", state: warm, writes: true, run: besideWriter(timed(misses))},
+		{name: "seek-beside-writer", state: warm, writes: true, run: besideWriter((*session).pacedSeeks)},
+		{name: "put-beside-evicted", state: cold, writes: true, only: canDedup, run: (*session).putsBesideColdDedup},
+
 		{name: "put-batch", run: (*session).batchedPuts},
+		{name: "delete", run: (*session).deletes},
 		{name: "put-synced", run: syncedPuts(1)},
 		{name: "bare-sync", run: (*session).bareSync},
 		{name: "put-synced-32", run: syncedPuts(32)},
@@ -61,95 +83,27 @@ func Phases(extra bool) []string {
 	return names
 }
 
-// timed makes a phase of a job on the loaded store.
-func timed(makeJob func(*session) job) func(*session, context.Context, string) error {
+// timed measures a job on the loaded store.
+func timed(makeJob func(*session) job) timing {
 	return func(s *session, ctx context.Context, name string) error {
 		_, err := s.measure(ctx, name, makeJob(s))
 		return err
 	}
 }
 
-func (s *session) addMiss(script *Script, _ *rand.Rand) {
-	script.add(OpMiss, s.keys.absent(script.Keys, s.nextAbsent.Add(1)), 0)
-}
+// abilities are the optional interfaces that an engine and its readers have.
+type abilities struct{ hasMany, getMany, dedup bool }
 
-func (s *session) addStored(script *Script, kind OpKind, number uint64, steps int) {
-	script.add(kind, s.keys.stored(script.Keys, number), steps)
-}
+func canHasMany(a abilities) bool { return a.hasMany }
+func canGetMany(a abilities) bool { return a.getMany }
+func canDedup(a abilities) bool   { return a.dedup }
 
-func (s *session) addHit(script *Script, _ *rand.Rand) {
-	s.addStored(script, OpHit, s.keys.scatter(s.nextHit.Add(1)), 0)
-}
-
-func (s *session) addInsert(script *Script, _ *rand.Rand) {
-	s.addStored(script, OpPut, s.nextStored.Add(1)-1, 0)
-}
-
-// unrepeated is the most loaded keys a round may read if no other round of its
-// phase, or trial before them, is to read the same.
-func (s *session) unrepeated() int {
-	return max(s.Workload.Keys/(s.Rounds+len(s.driver.Ways)+1), 1)
-}
-
-func (s *session) misses() job { return job{next: s.addMiss} }
-
-func (s *session) parallelMisses() job { return job{next: s.addMiss, goroutines: s.Goroutines} }
-
-func (s *session) hits() job { return job{next: s.addHit, maxOps: s.unrepeated()} }
-
-func (s *session) hotHits() job {
-	return job{next: func(script *Script, rng *rand.Rand) {
-		s.addStored(script, OpHit, s.keys.scatter(rng.Uint64N(10_000)), 0)
-	}}
-}
-
-func (s *session) mixed() job {
-	share := s.MissShare
-	if share == 1 {
-		return s.misses()
-	}
-	return job{
-		maxOps: int(min(float64(s.unrepeated())/(1-share), 1e9)),
-		next: func(script *Script, rng *rand.Rand) {
-			if rng.Float64() < share {
-				s.addMiss(script, rng)
-			} else {
-				s.addHit(script, rng)
-			}
-		},
-	}
-}
-
-func (s *session) seeks() job {
-	return job{maxOps: s.unrepeated(), next: func(script *Script, _ *rand.Rand) {
-		s.addStored(script, OpSeek, s.keys.scatter(s.nextHit.Add(1)), 10)
-	}}
-}
-
-// ycsb is one of the Yahoo! Cloud Serving Benchmark's core mixes. The zero
-// value is C: reads of keys with Zipfian popularity.
-type ycsb struct {
-	write      OpKind
-	writeShare float64
-	inserts    bool // writes add keys
-	latest     bool // the newest keys are the most read
-	scans      bool // reads are scans of 1 to 100 entries
-}
-
-func (y ycsb) job(s *session) job {
-	return job{live: y.writeShare > 0, next: func(script *Script, rng *rand.Rand) {
-		rank := s.keys.zipf(rng)
-		switch writes := rng.Float64() < y.writeShare; {
-		case writes && y.inserts:
-			s.addInsert(script, rng)
-		case writes:
-			s.addStored(script, y.write, s.keys.scatter(rank), 0)
-		case y.latest:
-			s.addStored(script, OpHit, s.nextStored.Load()-1-rank, 0)
-		case y.scans:
-			s.addStored(script, OpSeek, s.keys.scatter(rank), rng.IntN(100))
-		default:
-			s.addStored(script, OpHit, s.keys.scatter(rank), 0)
-		}
-	}}
+func (s *session) findAbilities() error {
+	a := &s.abilities
+	_, a.dedup = s.engine.(Deduper)
+	return s.withReader(0, func(reader Reader) error {
+		_, a.hasMany = reader.(BatchReader)
+		_, a.getMany = reader.(BatchGetter)
+		return nil
+	})
 }

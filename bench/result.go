@@ -1,8 +1,10 @@
 package bench
 
 import (
+	"math"
 	"runtime"
 	"slices"
+	"time"
 )
 
 // A Result is one engine's figures on one workload.
@@ -10,8 +12,15 @@ type Result struct {
 	Engine     string    `json:"engine"`
 	Durability string    `json:"durability"`
 	Workload   Workload  `json:"workload"`
+	Method     Method    `json:"method"`
 	Machine    Machine   `json:"machine"`
 	Figures    []*Figure `json:"figures"`
+}
+
+// A Method is what two results must share, with their workload, to be compared.
+type Method struct {
+	LoadBatch  int   `json:"load_batch,omitempty"` // as in Config
+	CacheBytes int64 `json:"cache_bytes"`
 }
 
 // Figure returns the figure of that name, or nil.
@@ -33,6 +42,7 @@ const (
 	Nanos      Unit = "ns"
 	Bytes      Unit = "B"
 	ReadsPerOp Unit = "reads/op"
+	BitsPerKey Unit = "bits/key"
 )
 
 // A Figure is one measurement: the median of its rounds.
@@ -63,9 +73,16 @@ func (f *Figure) Spread() float64 {
 
 // NewFigure returns the figure of one or more rounds.
 func NewFigure(name string, unit Unit, rounds ...float64) *Figure {
-	sorted := slices.Sorted(slices.Values(rounds))
-	median := (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
-	return &Figure{Name: name, Unit: unit, Value: median, Rounds: rounds}
+	return &Figure{Name: name, Unit: unit, Value: quantile(rounds, 0.5), Rounds: rounds}
+}
+
+// quantile interpolates between the two values nearest to the share q of them.
+func quantile(values []float64, q float64) float64 {
+	sorted := slices.Sorted(slices.Values(values))
+	whole, part := math.Modf(q * float64(len(sorted)-1))
+	below := int(whole)
+	above := min(below+1, len(sorted)-1)
+	return sorted[below]*(1-part) + sorted[above]*part
 }
 
 // Latency has percentiles of single calls, in nanoseconds. Each includes one
@@ -74,6 +91,12 @@ type Latency struct {
 	P50  int64 `json:"p50"`
 	P99  int64 `json:"p99"`
 	P999 int64 `json:"p99.9"`
+}
+
+// atMost undoes a histogram's rounding up, where that passes the longest call.
+func (l *Latency) atMost(longest time.Duration) Latency {
+	most := int64(longest)
+	return Latency{P50: min(l.P50, most), P99: min(l.P99, most), P999: min(l.P999, most)}
 }
 
 // Filters is what a Counter reported during a phase.

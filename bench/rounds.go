@@ -34,7 +34,8 @@ func (s *session) measure(ctx context.Context, name string, j job) (*Figure, err
 	if len(s.driver.Ways) > 1 && !j.live {
 		f.Way = s.driver.Ways[way]
 	}
-	if after := s.counts(); after != nil {
+	after := s.counts()
+	if after != nil {
 		f.Filters = &Filters{
 			BlockReads:     float64(after.BlockReads-counts.BlockReads) / ops,
 			FalsePositives: float64(after.FalsePositives-counts.FalsePositives) / ops,
@@ -43,8 +44,13 @@ func (s *session) measure(ctx context.Context, name string, j job) (*Figure, err
 			Levels:         after.Levels,
 		}
 	}
-	return f, c.close()
+	if j.check != nil {
+		err = j.check(c.workers[0].reader)
+	}
+	return f, errors.Join(err, c.close())
 }
+
+func (s *session) ways() int { return max(len(s.driver.Ways), 1) }
 
 func (s *session) roundOps(j job) int {
 	return min(cmp.Or(s.RoundOps, math.MaxInt), cmp.Or(j.maxOps, math.MaxInt))
@@ -53,7 +59,7 @@ func (s *session) roundOps(j job) int {
 // fastestCrew tries a job in each way that the engine can read, and returns the
 // fastest crew, warmed up.
 func (s *session) fastestCrew(ctx context.Context, j job) (*crew, int, error) {
-	ways := max(len(s.driver.Ways), 1)
+	ways := s.ways()
 	if j.live {
 		ways = 1
 	}

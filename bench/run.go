@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
 	"runtime/pprof"
 	"slices"
 	"sync/atomic"
@@ -27,9 +26,16 @@ type Config struct {
 	Rounds    int
 	RoundTime time.Duration
 	RoundOps  int
+	// LoadBatch, if set, loads the store in batches of so many keys, whatever
+	// the driver asks for.
+	LoadBatch int
 	// LoadTime, if set, bounds the single Puts of the load. The keys that
 	// are left go in by batches, and the figures say so.
 	LoadTime time.Duration
+
+	// CacheBytes is the size of the engine's block cache. The default would
+	// hold all the data. The phases that evict pages take a small one.
+	CacheBytes int64
 
 	// Goroutines is how many read at once in the parallel phases (default 2).
 	Goroutines int
@@ -51,6 +57,8 @@ func (c Config) Validate() error {
 	switch {
 	case c.Rounds < 0 || c.RoundTime < 0 || c.RoundOps < 0 || c.LoadTime < 0 || c.Goroutines < 0:
 		return errors.New("rounds, their time and operations, the load time and goroutines must not be negative")
+	case c.LoadBatch < 0 || c.CacheBytes < 0:
+		return errors.New("the size of a batch and of the cache must not be negative")
 	case !(c.MissShare >= 0 && c.MissShare <= 1):
 		return fmt.Errorf("the share of misses is %v; it must be from 0 to 1", c.MissShare)
 	}
@@ -81,19 +89,33 @@ type session struct {
 
 	setup  Setup
 	engine Engine // nil while closed
-	loaded Tally
-	warm   bool // the store has been read through since it was opened
+	state  storeState
+	// checked is set if the whole store has been checked since its last write.
+	checked   bool
+	abilities abilities
+	memory    *watcher
 
+	// What the store should hold: the number of its keys, and the sum of their Digests.
+	entries, keyDigests atomic.Uint64
 	// Key numbers only go up, so that no round repeats another's keys.
 	nextAbsent, nextHit, nextStored atomic.Uint64
 	streams                         atomic.Uint64 // of random numbers
 	ownCPU                          atomic.Int64  // nanoseconds not to charge to the load
 }
 
+// newSession makes a session with a temporary directory for its store.
 func newSession(driver Driver, config Config) (*session, error) {
 	if err := config.Validate(); err != nil {
 		return nil, err
 	}
+	dir, err := os.MkdirTemp(config.Dir, "winnow-bench-")
+	if err != nil {
+		return nil, fmt.Errorf("making a temporary store: %w", err)
+	}
+	return newSessionIn(dir, driver, config), nil
+}
+
+func newSessionIn(dir string, driver Driver, config Config) *session {
 	if len(config.Phases) == 0 {
 		config.Phases = Phases(false)
 	}
@@ -102,49 +124,54 @@ func newSession(driver Driver, config Config) (*session, error) {
 	config.LoadTime = cmp.Or(config.LoadTime, forever)
 	config.Goroutines = cmp.Or(config.Goroutines, 2)
 	config.MissShare = cmp.Or(config.MissShare, 0.9)
-	dir, err := os.MkdirTemp(config.Dir, "winnow-bench-")
-	if err != nil {
-		return nil, fmt.Errorf("making a temporary store: %w", err)
-	}
 	w := config.Workload
-	s := &session{
-		Config: config, driver: driver, keys: newKeySpace(w), values: newValues(w),
-		result: &Result{Engine: driver.Name, Durability: driver.Durability, Workload: w, Machine: thisMachine()},
-	}
+	s := &session{Config: config, driver: driver, keys: newKeySpace(w), values: newValues(w)}
 	s.keyBytes = s.keys.meanBytes()
-	// Half as much again as the data, and room for memtables and filters,
-	// which some engines charge to the cache.
-	s.setup = Setup{Dir: dir, CacheBytes: int64(w.Keys)*int64(s.keyBytes+w.ValueBytes+32)*3/2 + 512<<20}
-	return s, nil
+	dataBytes := int64(w.Keys) * int64(s.keyBytes+w.ValueBytes+32) * 3 / 2
+	// Some engines charge their memtables and filters to the cache.
+	s.CacheBytes = cmp.Or(s.CacheBytes, dataBytes+512<<20)
+	s.setup = Setup{Dir: dir, CacheBytes: s.CacheBytes, DataBytes: dataBytes}
+	s.result = &Result{
+		Engine: driver.Name, Durability: driver.Durability, Workload: w, Machine: thisMachine(),
+		Method: Method{LoadBatch: s.LoadBatch, CacheBytes: s.CacheBytes},
+	}
+	return s
 }
 
 func (s *session) runPhases(ctx context.Context) error {
-	memory := watchMemory()
-	defer memory.stop()
+	s.memory = watchMemory()
+	defer s.memory.stop()
 	if err := s.step(ctx, "load", (*session).load); err != nil {
 		return err
 	}
-	s.recordBytes("load-memory", memory.peak().anonymous)
 	for _, p := range phases() {
 		if p.run == nil || !s.wants(p.name) {
 			continue
 		}
-		if p.warm && !s.warm {
-			if err := s.step(ctx, "check", (*session).checkAll); err != nil {
-				return err
-			}
-		}
-		if p.warm {
-			pullIntoPageCache(s.setup.Dir)
-		}
-		if err := s.step(ctx, p.name, func(s *session, ctx context.Context) error { return p.run(s, ctx, p.name) }); err != nil {
+		if err := s.runPhase(ctx, p); err != nil {
 			return err
 		}
 	}
-	peak := memory.peak()
+	if !s.checked {
+		if err := s.step(ctx, "check", (*session).checkReopened); err != nil {
+			return err
+		}
+	}
+	peak := s.memory.peak()
 	s.recordBytes("memory", peak.anonymous)
 	s.recordBytes("mapped", peak.mapped)
 	return nil
+}
+
+func (s *session) runPhase(ctx context.Context, p phase) error {
+	if p.only != nil && !p.only(s.abilities) || p.state == cold && !canEvict {
+		return nil
+	}
+	if err := s.prepare(ctx, p.state); err != nil {
+		return err
+	}
+	s.checked = s.checked && !p.writes
+	return s.step(ctx, p.name, func(s *session, ctx context.Context) error { return p.run(s, ctx, p.name) })
 }
 
 func (s *session) wants(phase string) bool { return slices.Contains(s.Phases, phase) }
@@ -163,7 +190,7 @@ func (s *session) step(ctx context.Context, name string, run func(*session, cont
 func (s *session) open() error {
 	engine, err := s.driver.Open(s.setup)
 	if err == nil {
-		s.engine, s.warm = engine, false
+		s.engine, s.state = engine, anyState
 	}
 	return err
 }
@@ -173,15 +200,16 @@ func (s *session) close() error {
 	if engine == nil {
 		return nil
 	}
-	s.engine = nil
+	s.engine, s.state = nil, anyState
 	return engine.Close()
 }
 
 func (s *session) remove() error { return errors.Join(s.close(), os.RemoveAll(s.setup.Dir)) }
 
 // aside runs f on a new, empty store, with s's own closed so that its
-// background work is not in the way. The figures go to s's result.
-func (s *session) aside(driver Driver, w Workload, sync bool, f func(*session) error) error {
+// background work is not in the way. The figures go to s's result. If adjust is
+// set, it changes how the store is opened.
+func (s *session) aside(driver Driver, w Workload, adjust func(*Setup), f func(*session) error) error {
 	if err := s.close(); err != nil {
 		return err
 	}
@@ -191,8 +219,12 @@ func (s *session) aside(driver Driver, w Workload, sync bool, f func(*session) e
 	if err != nil {
 		return err
 	}
-	side.result, side.setup.Sync = s.result, sync
-	if err = side.open(); err == nil {
+	side.result, side.setup.DataBytes = s.result, s.setup.DataBytes
+	if adjust != nil {
+		adjust(&side.setup)
+	}
+	err = side.open()
+	if err == nil {
 		err = f(side)
 	}
 	return errors.Join(err, side.remove())
@@ -212,10 +244,4 @@ func (s *session) recordBytes(name string, n int64) {
 }
 
 // unbilled runs f, and notes its CPU time as the harness's own.
-func (s *session) unbilled(f func()) {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	start := threadCPU()
-	f()
-	s.ownCPU.Add(int64(threadCPU() - start))
-}
+func (s *session) unbilled(f func()) { s.ownCPU.Add(int64(cpuTimeOf(f))) }

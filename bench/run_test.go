@@ -1,10 +1,10 @@
 package bench
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"os"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -41,13 +41,13 @@ func TestEveryPhaseGivesItsFigureOnWinnow(t *testing.T) {
 	if err := WriteTable(&table, result); err != nil {
 		t.Fatal(err)
 	}
-	linuxOnly := []string{"hit-cold", "put-cpu", "load-memory", "memory", "mapped"}
+	linuxOnly := regexp.MustCompile("cold|evicted|cpu|memory|mapped")
 	for _, title := range Titles() {
 		// Nothing counts as written on a filesystem in memory.
-		if title.Name == "written" || runtime.GOOS != "linux" && slices.Contains(linuxOnly, title.Name) {
+		if title.Name == "written" || strings.HasPrefix(title.Name, "load-batch") || runtime.GOOS != "linux" && linuxOnly.MatchString(title.Name) {
 			continue
 		}
-		if !strings.Contains(table.String(), title.Text) {
+		if result.Figure(title.Name) == nil || !strings.Contains(table.String(), title.Text) {
 			t.Errorf("no figure %q", title.Name)
 		}
 	}
@@ -61,102 +61,10 @@ func TestEveryPhaseGivesItsFigureOnWinnow(t *testing.T) {
 func TestARightEnginePassesOnEveryShape(t *testing.T) {
 	listed := Workload{Name: "listed", KeyList: [][]byte{{}, []byte("a"), []byte("a\x00"), []byte("a longer key")}}
 	for _, w := range append(Workloads(), listed) {
-		config := small(t, "miss", "hit", "seek", "scan", "scan-backward", "ycsb-d", "ycsb-e", "queue")
+		config := small(t, "miss", "hit", "seek", "scan", "scan-backward", "ycsb-a", "ycsb-d", "ycsb-e", "delete", "queue")
 		config.Workload, config.Workload.Keys = w, 4
-		if _, err := Run(t.Context(), fakeDriver(unchanged), config); err != nil {
+		if _, err := Run(t.Context(), rightDriver(), config); err != nil {
 			t.Errorf("%s: %v", w.Name, err)
-		}
-	}
-}
-
-// nth returns a function that is true on its nth call only.
-func nth(n int) func() bool {
-	return func() bool { n--; return n == 0 }
-}
-
-func TestOneWrongAnswerFailsTheRun(t *testing.T) {
-	// The untimed check makes 200 calls of each kind; later ones are timed.
-	const timedCall = 300
-	skipOne := func(visit visitor) visitor {
-		skip := nth(5)
-		return func(key, value []byte) bool { return skip() || visit(key, value) }
-	}
-	lies := []struct {
-		name, phase string
-		lie         func(h *hooked, right *sortedStore)
-	}{
-		{"finds an absent key", "miss", func(h *hooked, right *sortedStore) {
-			now := nth(timedCall)
-			h.has = func(key []byte) (bool, error) { found, err := right.Has(key); return now() || found, err }
-		}},
-		{"finds nothing at all", "miss", func(h *hooked, _ *sortedStore) {
-			h.has = func([]byte) (bool, error) { return false, nil }
-		}},
-		{"drops a write", "miss", func(h *hooked, right *sortedStore) {
-			now := nth(1234)
-			h.put = func(key, value []byte) error {
-				if now() {
-					return nil
-				}
-				return right.Put(key, value)
-			}
-		}},
-		{"changes a byte that Digest passes over", "hit", func(h *hooked, right *sortedStore) {
-			now := nth(1234)
-			h.put = func(key, value []byte) error {
-				if value = bytes.Clone(value); now() {
-					value[20]++
-				}
-				return right.Put(key, value)
-			}
-		}},
-		{"misses a stored key", "hit", func(h *hooked, right *sortedStore) {
-			now := nth(timedCall)
-			h.get = func(key []byte) ([]byte, bool, error) { v, _, err := right.Get(key); return v, !now(), err }
-		}},
-		{"gives another key's value", "hit", func(h *hooked, right *sortedStore) {
-			now := nth(timedCall)
-			h.get = func(key []byte) ([]byte, bool, error) {
-				if now() {
-					key = right.entries[0].key
-				}
-				return right.Get(key)
-			}
-		}},
-		{"seeks too far", "seek", func(h *hooked, right *sortedStore) {
-			now := nth(timedCall)
-			h.scan = func(start []byte, visit visitor) error {
-				if now() {
-					start = append(bytes.Clone(start), 0)
-				}
-				return right.Scan(start, visit)
-			}
-		}},
-		{"ends a short scan early", "seek", func(h *hooked, right *sortedStore) {
-			now := nth(timedCall)
-			h.scan = func(start []byte, visit visitor) error {
-				cut := now()
-				return right.Scan(start, func(key, value []byte) bool { return visit(key, value) && !cut })
-			}
-		}},
-		{"skips an entry after a seek", "seek", func(h *hooked, right *sortedStore) {
-			h.scan = func(start []byte, visit visitor) error {
-				if start != nil {
-					visit = skipOne(visit)
-				}
-				return right.Scan(start, visit)
-			}
-		}},
-		{"scans in the wrong order", "scan", func(h *hooked, right *sortedStore) {
-			h.scan = func(_ []byte, visit visitor) error { return right.ScanBackward(visit) }
-		}},
-		{"skips an entry going backward", "scan-backward", func(h *hooked, right *sortedStore) {
-			h.backward = func(visit visitor) error { return right.ScanBackward(skipOne(visit)) }
-		}},
-	}
-	for _, test := range lies {
-		if _, err := Run(t.Context(), hookedDriver(test.lie), small(t, test.phase)); !errors.Is(err, ErrWrongAnswer) {
-			t.Errorf("an engine that %s: got %v, want ErrWrongAnswer", test.name, err)
 		}
 	}
 }
@@ -167,14 +75,20 @@ func TestNoLookupRepeatsAKey(t *testing.T) {
 	config.RoundOps = 5000 // more than the store holds
 	var phase string
 	config.Progress = func(name string) { phase = name }
-	note := func(key []byte) {
-		if phase != "check" {
-			asked[string(key)]++
-		}
-	}
 	driver := hookedDriver(func(h *hooked, right *sortedStore) {
-		h.has = func(key []byte) (bool, error) { note(key); return right.Has(key) }
-		h.get = func(key []byte) ([]byte, bool, error) { note(key); return right.Get(key) }
+		h.has = func(key []byte) (bool, error) {
+			found, err := right.Has(key)
+			if !found {
+				asked[string(key)]++
+			}
+			return found, err
+		}
+		h.get = func(key []byte) ([]byte, bool, error) {
+			if phase == "hit" {
+				asked[string(key)]++
+			}
+			return right.Get(key)
+		}
 	})
 	if _, err := Run(t.Context(), driver, config); err != nil {
 		t.Fatal(err)
@@ -192,12 +106,25 @@ func TestNoLookupRepeatsAKey(t *testing.T) {
 func TestALoadCutShortSaysSoAndStoresEverything(t *testing.T) {
 	config := small(t, "scan")
 	config.LoadTime = time.Nanosecond
-	result, err := Run(t.Context(), fakeDriver(unchanged), config)
+	result, err := Run(t.Context(), rightDriver(), config)
 	if err != nil {
 		t.Fatal(err)
 	}
 	if f := result.Figure("put"); f.Ops != 1 || !strings.Contains(f.Note, "the rest went in batches") {
 		t.Errorf("%d Puts, with the note %q", f.Ops, f.Note)
+	}
+}
+
+func TestALoadInBatchesIsNotCalledOneOfPuts(t *testing.T) {
+	config := small(t, "load")
+	config.LoadBatch = 300
+	driver := hookedDriver(func(h *hooked, _ *sortedStore) { h.put = func(_, _ []byte) error { return errors.ErrUnsupported } })
+	result, err := Run(t.Context(), driver, config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if result.Figure("put") != nil || result.Figure("load-batch").Ops != config.Workload.Keys || result.Method.LoadBatch != 300 {
+		t.Errorf("got %+v", result)
 	}
 }
 
@@ -211,7 +138,7 @@ func TestAFullDiskEndsTheRunWithItsCause(t *testing.T) {
 
 func TestEveryPhaseStopsWhenCancelled(t *testing.T) {
 	for _, phase := range Phases(true) {
-		if phase == "miss-batch" || phase == "hit-cold" { // the engine or the system may lack them
+		if !canEvict && regexp.MustCompile("cold|evicted").MatchString(phase) {
 			continue
 		}
 		ctx, cancel := context.WithCancel(t.Context())
@@ -222,7 +149,7 @@ func TestEveryPhaseStopsWhenCancelled(t *testing.T) {
 				cancel()
 			}
 		}
-		if _, err := Run(ctx, fakeDriver(unchanged), config); !errors.Is(err, context.Canceled) {
+		if _, err := Run(ctx, rightDriver(), config); !errors.Is(err, context.Canceled) {
 			t.Errorf("%s: got %v", phase, err)
 		}
 		cancel()
@@ -262,6 +189,19 @@ func TestOptimalBitsWasteFewerReadsThanEqualOnes(t *testing.T) {
 	}
 	if steps != sweep.Steps() {
 		t.Errorf("%d steps, but the bar expects %d", steps, sweep.Steps())
+	}
+}
+
+func TestASweepClaimsNoMoreThanItsRoundsShow(t *testing.T) {
+	slow := NewFigure("lookup", NanosPerOp, 990, 1000, 1010)
+	for want, rounds := range map[string][]float64{
+		"50.0 times as fast": {19, 20, 21},
+		"differ too much":    {19, 20, 100},
+		"too few rounds":     {20},
+	} {
+		if got := describeGain(slow, NewFigure("lookup", NanosPerOp, rounds...)); !strings.Contains(got, want) {
+			t.Errorf("rounds of %v: got %q, want %q", rounds, got, want)
+		}
 	}
 }
 

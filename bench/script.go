@@ -13,7 +13,7 @@ const (
 	OpMiss   OpKind = iota // the key must be absent
 	OpHit                  // the key must have its value
 	OpPut                  // store the key's value
-	OpModify               // OpHit, then OpPut
+	OpModify               // no longer sent: a read and its update come as an OpHit and an OpPut
 	OpDelete               // delete the key
 	OpSeek                 // a scan from the key must meet it first, then take Steps steps
 	OpFirst                // a scan from the store's start must meet the key first
@@ -32,6 +32,9 @@ type Script struct {
 	Ops    []Op
 	Keys   []byte
 	Values *Values
+
+	// joined counts the Ops that are timed as part of the one before them.
+	joined int
 }
 
 // Key returns op's key.
@@ -45,13 +48,16 @@ func (s *Script) add(kind OpKind, keys []byte, steps int) {
 	s.Ops = append(s.Ops, op)
 }
 
+// last returns the Op that was added last.
+func (s *Script) last() *Op { return &s.Ops[len(s.Ops)-1] }
+
 // WrongAnswer returns the error for an Op that did not get what it expects.
 func (s *Script) WrongAnswer(op Op) error {
 	problem := "a scan for %q gave a wrong key or value, or ended early"
 	switch op.Kind {
 	case OpMiss:
-		problem = "%q was found, but was never stored"
-	case OpHit, OpModify:
+		problem = "%q was found, but is not stored"
+	case OpHit:
 		problem = "%q was stored, but is missing or has another value"
 	}
 	return fmt.Errorf("%w: "+problem, ErrWrongAnswer, s.Key(op))
@@ -89,7 +95,8 @@ type player struct {
 }
 
 func newPlayer(engine Engine, reader Reader) Player {
-	if own, ok := reader.(Player); ok {
+	own, ok := reader.(Player)
+	if ok {
 		return own
 	}
 	p := &player{engine: engine, reader: reader}
@@ -121,13 +128,9 @@ func (p *player) Play(s *Script, ops []Op) error {
 func (p *player) do(s *Script, op Op) (right bool, err error) {
 	key := s.Key(op)
 	switch op.Kind {
-	case OpHit, OpModify:
+	case OpHit:
 		value, found, err := p.reader.Get(key)
-		right = err == nil && found && s.Values.matches(op.Slot, value)
-		if !right || op.Kind == OpHit {
-			return right, err
-		}
-		fallthrough
+		return found && s.Values.matches(op.Slot, value), err
 	case OpPut:
 		return true, p.engine.Put(key, s.Values.at(op.Slot))
 	case OpDelete:
@@ -137,7 +140,8 @@ func (p *player) do(s *Script, op Op) (right bool, err error) {
 	if op.Kind == OpFirst {
 		key = nil
 	}
-	if err := p.reader.Scan(key, p.visit); err != nil || p.tally.WrongValues > 0 || p.tally.Entries == 0 {
+	err = p.reader.Scan(key, p.visit)
+	if err != nil || p.tally.WrongValues > 0 || p.tally.Entries == 0 {
 		return false, err
 	}
 	if p.tally.Entries < p.want {

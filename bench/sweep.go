@@ -96,7 +96,8 @@ func (sw Sweep) Run(ctx context.Context) (*SweepResult, error) {
 			}
 			for i, p := range points {
 				if opts.FilterPolicy != winnow.NoFilters {
-					if reads := result.Points[unfiltered+i].Lookup.Filters.BlockReads; reads > 0 {
+					reads := result.Points[unfiltered+i].Lookup.Filters.BlockReads
+					if reads > 0 {
 						p.ReadsSaved = 1 - p.Lookup.Filters.BlockReads/reads
 					}
 				}
@@ -149,10 +150,8 @@ func (sw Sweep) measureStore(ctx context.Context, opts winnow.Options) (points [
 // loadWave takes its keys from all over the workload, so that every level
 // spans the whole store even if the keys came sorted.
 func (s *session) loadWave(ctx context.Context, keys int, first bool) error {
-	next := func(script *Script, _ *rand.Rand) {
-		s.addStored(script, OpPut, s.keys.scatter(s.nextStored.Add(1)), 0)
-	}
-	if _, err := s.once(ctx, job{next: next, batch: s.usualBatchKeys()}, forever, keys); err != nil {
+	next := func(script *Script, _ *rand.Rand) { s.addNew(script, s.keys.scatter(s.nextStored.Add(1))) }
+	if _, err := s.once(ctx, s.inBatches(next), forever, keys); err != nil {
 		return err
 	}
 	// How the first wave's flushes were compacted depends on timing, and the

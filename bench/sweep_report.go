@@ -58,8 +58,21 @@ func (s *section) describe() {
 		s.Rows = append(s.Rows, row)
 	}
 	perMillion := func(f *Figure) string { return humanize.Comma(int64(math.Round(1e6 * f.Filters.BlockReads))) }
-	s.Summary = fmt.Sprintf("A million lookups read %s blocks without filters and %s with %v optimal bits,\nwhich made them %.1f times as fast.",
-		perMillion(none), perMillion(last.Lookup), last.BitsPerKey, none.Value/last.Lookup.Value)
+	s.Summary = fmt.Sprintf("A million lookups read %s blocks without filters and %s with %v optimal bits,\n%s.",
+		perMillion(none), perMillion(last.Lookup), last.BitsPerKey, describeGain(none, last.Lookup))
+}
+
+// describeGain claims no more than the rounds show.
+func describeGain(slow, fast *Figure) string {
+	const fewestRounds = 3
+	gain := Compare(slow, fast)
+	switch {
+	case len(fast.Rounds) < fewestRounds:
+		return "but there were too few rounds to say how much faster that made them"
+	case !gain.Steady:
+		return "but the rounds differ too much to say how much faster that made them"
+	}
+	return fmt.Sprintf("which made them %.1f times as fast", gain.Value)
 }
 
 func formatRate(rate float64) string { return fmt.Sprintf("%.3g", rate) }

@@ -2,16 +2,28 @@ package bench
 
 import (
 	"io/fs"
-	"os"
 	"path/filepath"
+	"runtime"
 	"sync"
 	"time"
 )
+
+// sectorBytes is the unit of block counts in stat and getrusage.
+const sectorBytes = 512
 
 // usage is what the process has spent so far.
 type usage struct {
 	cpu          time.Duration
 	writtenBytes int64
+}
+
+// cpuTimeOf runs f, and returns the CPU time that it took.
+func cpuTimeOf(f func()) time.Duration {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	start := threadCPU()
+	f()
+	return threadCPU() - start
 }
 
 // footprint is what the process and its store occupy, in bytes.
@@ -30,15 +42,17 @@ type watcher struct {
 	most footprint
 }
 
+// watch samples every so often, or more rarely if that would take over a
+// hundredth of a core, as listing a very large store does.
 func watch(every time.Duration, read func() footprint) *watcher {
 	w := &watcher{read: read, done: make(chan struct{})}
 	go func() {
-		ticker := time.NewTicker(every)
-		defer ticker.Stop()
+		timer := time.NewTimer(every)
+		defer timer.Stop()
 		for {
 			select {
-			case <-ticker.C:
-				w.peak()
+			case <-timer.C:
+				timer.Reset(max(every, 100*cpuTimeOf(func() { w.peak() })))
 			case <-w.done:
 				return
 			}
@@ -51,11 +65,18 @@ func watchMemory() *watcher { return watch(50*time.Millisecond, residentMemory) 
 
 // peak takes one more sample and returns the peaks.
 func (w *watcher) peak() footprint {
-	now := w.read()
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	now := w.read()
 	w.most = footprint{max(w.most.anonymous, now.anonymous), max(w.most.mapped, now.mapped), max(w.most.disk, now.disk)}
 	return w.most
+}
+
+// overlook takes no sample while f runs.
+func (w *watcher) overlook(f func() error) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return f()
 }
 
 func (w *watcher) stop() { w.done <- struct{}{} }
@@ -67,26 +88,13 @@ func diskBytes(dir string) (total int64) {
 	return total
 }
 
-// pullIntoPageCache reads the files under dir. Some systems evict idle pages
-// though memory is free, and a warm phase would then time the disk.
-func pullIntoPageCache(dir string) {
-	buf := make([]byte, 1<<20)
-	eachFile(dir, func(path string, allocated int64) {
-		if file, err := os.Open(path); err == nil { // the engine may have just deleted it
-			for offset := int64(0); offset < allocated && err == nil; offset += int64(len(buf)) {
-				_, err = file.ReadAt(buf, offset)
-			}
-			_ = file.Close() // only read
-		}
-	})
-}
-
 func eachFile(dir string, visit func(path string, allocated int64)) {
 	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return nil
 		}
-		if info, err := entry.Info(); err == nil {
+		info, err := entry.Info()
+		if err == nil {
 			visit(path, allocatedBytes(info))
 		}
 		return nil

@@ -1,20 +1,15 @@
 package bench
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"regexp"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
-
-// sectorBytes is the unit of block counts in stat and getrusage.
-const sectorBytes = 512
 
 func processUsage() usage {
 	var r unix.Rusage
@@ -46,23 +41,10 @@ func allocatedBytes(info fs.FileInfo) int64 { return info.Sys().(*syscall.Stat_t
 
 func syncData(file *os.File) error { return unix.Fdatasync(int(file.Fd())) }
 
-func dropFromPageCache(dir string) error {
-	return filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
-		}
-		file, err := os.Open(path)
-		if err != nil {
-			return err
-		}
-		// Only clean pages can be dropped.
-		return errors.Join(file.Sync(), unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED), file.Close())
-	})
-}
-
 func cpuModel() string {
 	info, _ := os.ReadFile("/proc/cpuinfo")
-	if match := regexp.MustCompile(`model name\s*: (.*)`).FindSubmatch(info); match != nil {
+	match := regexp.MustCompile(`model name\s*: (.*)`).FindSubmatch(info)
+	if match != nil {
 		return string(match[1])
 	}
 	return ""

@@ -3,7 +3,6 @@
 package bench
 
 import (
-	"errors"
 	"io/fs"
 	"os"
 	"time"
@@ -17,4 +16,3 @@ func residentMemory() footprint             { return footprint{} }
 func cpuModel() string                      { return "" }
 func allocatedBytes(info fs.FileInfo) int64 { return info.Size() }
 func syncData(file *os.File) error          { return file.Sync() }
-func dropFromPageCache(string) error        { return errors.ErrUnsupported }

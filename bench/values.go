@@ -22,6 +22,9 @@ type Values struct {
 // maxPoolBytes keeps large values from swelling the process: slots share them.
 const maxPoolBytes = 8 << 20
 
+// minDistinctValues is how many slots in a row share no value, whatever its size.
+const minDistinctValues = maxPoolBytes / MaxValueBytes
+
 func newValues(w Workload) *Values {
 	type slots = [1 << SlotBits]uint32
 	v := &Values{Starts: new(slots), Ends: new(slots), Checks: new(slots)}

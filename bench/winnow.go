@@ -87,6 +87,8 @@ func (r *winnowReader) Has(key []byte) (bool, error) { return r.db.Has(key) }
 
 func (r *winnowReader) HasMany(keys [][]byte, found []bool) error { return r.db.HasMany(keys, found) }
 
+func (r *winnowReader) GetMany(keys [][]byte) ([][]byte, error) { return r.db.GetMany(keys) }
+
 func (r *winnowReader) Get(key []byte) (value []byte, found bool, err error) {
 	r.value, err = r.db.AppendValue(r.value[:0], key)
 	if errors.Is(err, winnow.ErrNotFound) {
