@@ -16,7 +16,6 @@ var bboltDriver = bench.Driver{
 	Name:       "bbolt",
 	Durability: survivesKill + "; power loss can corrupt the file",
 	Ways:       []string{"direct", "kept transaction"},
-	LoadBatch:  1_000_000,
 	Open:       openBbolt,
 }
 
@@ -31,7 +30,7 @@ func openBbolt(setup bench.Setup) (bench.Engine, error) {
 		NoFreelistSync: true,
 		NoStatistics:   true,
 		// A writer that has to map more waits for every kept transaction.
-		InitialMmapSize: int(8 * setup.CacheBytes),
+		InitialMmapSize: int(8*setup.DataBytes + 4<<30),
 	})
 	if err != nil {
 		return nil, err

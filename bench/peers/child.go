@@ -5,60 +5,93 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"os/exec"
-	"runtime/pprof"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/winnow/winnow/bench"
 )
 
-// A task is what a child process reads on its standard input: one engine, and
-// one of a workload, the dedup stream and the churn.
-type task struct {
-	Engine     string
-	Dir        string
-	CPUProfile string
-	Race       *bench.Config
-	Dedup      *bench.DedupConfig
-	Churn      *bench.ChurnConfig
-}
-
-// An outcome is what a child prints, and what a saved file holds.
-type outcome struct {
-	Race  *bench.Result      `json:"race,omitempty"`
-	Dedup *bench.DedupResult `json:"dedup,omitempty"`
-	Churn *bench.ChurnResult `json:"churn,omitempty"`
-}
-
-// inChild runs t in a process of its own, so that no engine inherits another's
+// runApart runs t in a process of its own, so that no engine inherits another's
 // heap, caches or threads.
-func inChild(ctx context.Context, t task, progress io.Writer) (out outcome, err error) {
-	self, err := os.Executable()
-	if err != nil {
-		return out, err
-	}
+func (t task) runApart(ctx context.Context, progress io.Writer) (out outcome, err error) {
 	// The directory is made here so that it goes even if the child crashes.
-	if t.Dir, err = os.MkdirTemp(t.Dir, "winnow-peers-"); err != nil {
+	t.Dir, err = os.MkdirTemp(t.Dir, "winnow-peers-")
+	if err != nil {
 		return out, err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(t.Dir)) }()
-	input, err := json.Marshal(t)
+	if t.Kill {
+		return t.killAndRecover(ctx, progress)
+	}
+	return t.inChild(ctx, progress)
+}
+
+func (t task) command(ctx context.Context, progress io.Writer) (*exec.Cmd, error) {
+	self, selfErr := os.Executable()
+	input, inputErr := json.Marshal(t)
+	child := exec.CommandContext(ctx, self, "child")
+	child.Stdin, child.Stderr = bytes.NewReader(input), progress
+	return child, errors.Join(selfErr, inputErr)
+}
+
+func (t task) inChild(ctx context.Context, progress io.Writer) (out outcome, err error) {
+	child, err := t.command(ctx, progress)
 	if err != nil {
 		return out, err
 	}
-	child := exec.CommandContext(ctx, self, "child")
-	child.Stdin, child.Stderr = bytes.NewReader(input), progress
 	output, err := child.Output()
 	if err != nil {
-		return out, fmt.Errorf("%s: %w", t.Engine, err)
+		return out, err
 	}
-	return out, json.Unmarshal(output, &out)
+	err = json.Unmarshal(output, &out)
+	return out, err
+}
+
+// killAndRecover kills one child in the midst of its stream, and has another open
+// the store. If only that fails, it returns the stream's result with the error.
+func (t task) killAndRecover(ctx context.Context, progress io.Writer) (outcome, error) {
+	last, err := t.streamUntilKilled(ctx, progress)
+	if err != nil {
+		return outcome{}, err
+	}
+	t.Kill, t.Acknowledged, t.CPUProfile, t.MutexProfile = false, last.Issued, "", ""
+	recovered, err := t.inChild(ctx, progress)
+	last.Result.Figures = append(last.Result.Figures, recovered.Recovery...)
+	return outcome{Dedup: last.Result}, err
+}
+
+// streamUntilKilled returns the child's result, with the last count that it reported.
+func (t task) streamUntilKilled(ctx context.Context, progress io.Writer) (last bench.DedupReport, err error) {
+	// The child is then well into further batches, at no point chosen in one.
+	const killAfter = 200 * time.Millisecond
+	alive, kill := context.WithCancel(ctx)
+	defer kill()
+	child, err := t.command(alive, progress)
+	if err != nil {
+		return last, err
+	}
+	output, err := child.StdoutPipe()
+	if err != nil {
+		return last, err
+	}
+	if err := child.Start(); err != nil {
+		return last, err
+	}
+	reports := json.NewDecoder(output)
+	err = reports.Decode(&last)
+	time.AfterFunc(killAfter, kill)
+	for err == nil {
+		err = reports.Decode(&last) // later reports leave Result as it is
+	}
+	ended := child.Wait()
+	if last.Result == nil || !errors.Is(err, io.EOF) || child.ProcessState.ExitCode() == failureStatus || alive.Err() == nil {
+		return last, errors.Join(errors.New("the stream ended before it was killed"), ended)
+	}
+	return last, ctx.Err()
 }
 
 func newChildCommand() *cobra.Command {
@@ -70,50 +103,7 @@ func newChildCommand() *cobra.Command {
 			if err := json.NewDecoder(cmd.InOrStdin()).Decode(&t); err != nil {
 				return err
 			}
-			out, err := t.run(cmd.Context(), cmd.ErrOrStderr())
-			if err != nil {
-				return err
-			}
-			return json.NewEncoder(cmd.OutOrStdout()).Encode(out)
+			return t.run(cmd.Context(), json.NewEncoder(cmd.OutOrStdout()), cmd.ErrOrStderr())
 		},
 	}
-}
-
-func (t task) run(ctx context.Context, progress io.Writer) (out outcome, err error) {
-	driver, err := driverNamed(t.Engine)
-	if err != nil {
-		return out, err
-	}
-	if t.CPUProfile != "" {
-		file, createErr := os.Create(t.CPUProfile)
-		if createErr != nil {
-			return out, createErr
-		}
-		defer func() { err = errors.Join(err, file.Close()) }()
-		if err := pprof.StartCPUProfile(file); err != nil {
-			return out, err
-		}
-		defer pprof.StopCPUProfile()
-	}
-	start := time.Now()
-	say := func(text string) { _, _ = io.WriteString(progress, text) }
-	defer func() { say(fmt.Sprintf(" (%.0f s)\n", time.Since(start).Seconds())) }()
-	if t.Dedup != nil {
-		say("dedup, " + t.Engine + ":")
-		t.Dedup.Dir = t.Dir
-		t.Dedup.Progress = func(w bench.DedupWindow) { say(" " + humanize.Comma(int64(w.PerSecond())) + "/s") }
-		out.Dedup, err = bench.RunDedup(ctx, driver, *t.Dedup)
-		return out, err
-	}
-	if t.Churn != nil {
-		say("churn, " + t.Engine + ":")
-		t.Churn.Dir = t.Dir
-		out.Churn, err = bench.RunChurn(ctx, driver, *t.Churn)
-		return out, err
-	}
-	say(t.Race.Workload.Name + ", " + t.Engine + ":")
-	t.Race.Dir = t.Dir
-	t.Race.Progress = func(phase string) { say(" " + phase) }
-	out.Race, err = bench.Run(ctx, driver, *t.Race)
-	return out, err
 }

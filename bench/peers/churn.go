@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/winnow/winnow/bench"
@@ -20,21 +22,10 @@ func newChurnCommand() *cobra.Command {
 			if err := errors.Join(config.Validate(), r.prepare()); err != nil {
 				return err
 			}
-			rows := [][]string{{"Engine", "Each Put", "Bytes written", "Peak disk", "Over live bytes"}}
 			for _, engine := range r.engines {
-				out, err := r.run(cmd, task{Engine: engine, Churn: &config}, "churn-"+engine)
-				if err != nil {
-					return err
-				}
-				c := out.Churn
-				rows = append(rows, []string{
-					engine, bench.Nanos.Format(float64(c.Elapsed) / float64(config.Keys) / float64(config.Passes)),
-					bench.Bytes.Format(float64(c.WrittenBytes)), bench.Bytes.Format(float64(c.PeakDiskBytes)),
-					fmt.Sprintf("%.2fx", float64(c.PeakDiskBytes)/float64(c.LiveBytes)),
-				})
+				r.run(cmd, task{Engine: engine, Churn: &config}, fmt.Sprintf("churn-%d-%s", config.Keys, engine))
 			}
-			_, err := fmt.Fprint(cmd.OutOrStdout(), plainText.table(rows))
-			return err
+			return r.finish(cmd)
 		},
 	}
 	r.addFlags(cmd, []string{"winnow", "pebble"})
@@ -44,4 +35,28 @@ func newChurnCommand() *cobra.Command {
 	flags.IntVar(&config.Passes, "passes", 3, "times that each key is overwritten")
 	flags.Uint64Var(&config.Seed, "seed", 0, "chooses the keys and their order")
 	return cmd
+}
+
+// churnReports has a table for each configuration.
+func churnReports(results []*bench.ChurnResult, st style) (reports []string) {
+	var configs []bench.ChurnConfig
+	tables := map[bench.ChurnConfig][][]string{}
+	for _, r := range results {
+		c := r.Config
+		if tables[c] == nil {
+			configs = append(configs, c)
+			tables[c] = [][]string{{"Engine", "Each Put", "Bytes written", "Peak disk", "Over live bytes"}}
+		}
+		tables[c] = append(tables[c], []string{
+			r.Engine, bench.Nanos.Format(float64(r.Elapsed) / float64(c.Keys) / float64(c.Passes)),
+			bench.Bytes.Format(float64(r.WrittenBytes)), bench.Bytes.Format(float64(r.PeakDiskBytes)),
+			fmt.Sprintf("%.2fx", float64(r.PeakDiskBytes)/float64(r.LiveBytes)),
+		})
+	}
+	for _, c := range configs {
+		heading := fmt.Sprintf("Churn: %s keys with %d-byte values, each overwritten %s",
+			humanize.Comma(int64(c.Keys)), c.ValueBytes, english.Plural(c.Passes, "time", ""))
+		reports = append(reports, st.heading(heading)+st.table(tables[c]))
+	}
+	return reports
 }

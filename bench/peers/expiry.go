@@ -4,13 +4,14 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/winnow/winnow/bench"
 )
 
-// A goPeer's way 1 keeps one view for all its reads.
-type goPeer interface {
+// A peer's way 1 keeps one view for all its reads.
+type peer interface {
 	bench.Engine
 	deleteBatch(keys [][]byte) error
 }
@@ -20,16 +21,16 @@ type goPeer interface {
 // Badger has expiry of its own, but only by the real clock. The workload has
 // one caller, so no lock is charged for making the check and the write atomic.
 type expiring struct {
-	goPeer
+	peer
 	now   func() time.Time
 	swept time.Time
 }
 
-func withExpiry(peer goPeer, setup bench.Setup) bench.Engine {
+func withExpiry(p peer, setup bench.Setup) bench.Engine {
 	if setup.Now == nil {
-		return peer
+		return p
 	}
-	return &expiring{goPeer: peer, now: setup.Now, swept: setup.Now()}
+	return &expiring{peer: p, now: setup.Now, swept: setup.Now()}
 }
 
 func expired(value []byte, now time.Time) bool {
@@ -45,28 +46,51 @@ func (e *expiring) PutManyIfAbsent(keys [][]byte, stored []bool, ttl time.Durati
 		}
 		e.swept = now.Add(-ttl)
 	}
-	reader, err := e.NewReader(1)
+	// In key order, both the lookups and the inserts touch less memory.
+	order, sorted := keyOrder(keys), make([][]byte, len(keys))
+	for i, at := range order {
+		sorted[i] = keys[at]
+	}
+	live, err := e.findLive(sorted, now)
 	if err != nil {
 		return err
 	}
+	fresh := sorted[:0]
+	for i, at := range order {
+		repeat := len(fresh) > 0 && bytes.Equal(keys[at], fresh[len(fresh)-1])
+		stored[at] = !repeat && !live[i]
+		if stored[at] {
+			fresh = append(fresh, keys[at])
+		}
+	}
 	expiry := binary.BigEndian.AppendUint64(nil, uint64(now.Add(ttl).UnixMilli()))
-	fresh, values := make([][]byte, 0, len(keys)), make([][]byte, 0, len(keys))
-	// In key order, both the lookups and the inserts touch less memory.
-	for _, i := range keyOrder(keys) {
-		value, found, err := reader.Get(keys[i])
+	return e.PutBatch(fresh, slices.Repeat([][]byte{expiry}, len(fresh)))
+}
+
+// findLive reports which keys are stored and have not expired.
+func (e *expiring) findLive(keys [][]byte, now time.Time) (live []bool, err error) {
+	reader, err := e.NewReader(1)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, reader.Close()) }()
+	live = make([]bool, len(keys))
+	getter, ok := reader.(bench.BatchGetter)
+	if ok {
+		values, err := getter.GetMany(keys)
+		for i, value := range values {
+			live[i] = value != nil && !expired(value, now)
+		}
+		return live, err
+	}
+	for i, key := range keys {
+		value, found, err := reader.Get(key)
 		if err != nil {
-			return errors.Join(err, reader.Close())
+			return nil, err
 		}
-		repeat := len(fresh) > 0 && bytes.Equal(keys[i], fresh[len(fresh)-1])
-		stored[i] = !repeat && (!found || expired(value, now))
-		if stored[i] {
-			fresh, values = append(fresh, keys[i]), append(values, expiry)
-		}
+		live[i] = found && !expired(value, now)
 	}
-	if err := reader.Close(); err != nil {
-		return err
-	}
-	return e.PutBatch(fresh, values)
+	return live, nil
 }
 
 func (e *expiring) sweep(now time.Time) error {
@@ -83,7 +107,8 @@ func (e *expiring) sweep(now time.Time) error {
 			}
 			return len(dead) < batchKeys
 		})
-		if err := errors.Join(err, reader.Close(), e.deleteBatch(dead)); err != nil || len(dead) < batchKeys {
+		err = errors.Join(err, reader.Close(), e.deleteBatch(dead))
+		if err != nil || len(dead) < batchKeys {
 			return err
 		}
 		start = dead[len(dead)-1]

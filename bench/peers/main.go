@@ -14,13 +14,15 @@ import (
 	"github.com/spf13/cobra"
 )
 
+const failureStatus = 2
+
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := newCommand().ExecuteContext(ctx)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "peers:", err)
-		os.Exit(2)
+		os.Exit(failureStatus)
 	}
 }
 
@@ -32,6 +34,6 @@ func newCommand() *cobra.Command {
 		SilenceErrors:     true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
-	root.AddCommand(newRaceCommand(), newDedupCommand(), newChurnCommand(), newRenderCommand(), newChildCommand())
+	root.AddCommand(newRaceCommand(), newDedupCommand(), newDayCommand(), newChurnCommand(), newRenderCommand(), newChildCommand())
 	return root
 }

@@ -122,7 +122,8 @@ func (r *pebbleReader) Get(key []byte) ([]byte, bool, error) {
 func (r *pebbleReader) Scan(start []byte, visit func(key, value []byte) bool) (err error) {
 	it := r.kept
 	if it == nil {
-		if it, err = r.db.NewIter(nil); err != nil {
+		it, err = r.db.NewIter(nil)
+		if err != nil {
 			return err
 		}
 	}

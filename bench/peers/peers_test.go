@@ -31,9 +31,6 @@ func TestEveryEngineAnswersRightly(t *testing.T) {
 			if err != nil {
 				t.Error(err)
 			}
-			if driver.Name == "rocksdb" {
-				return
-			}
 			dedup := bench.DedupConfig{Windows: 3, WindowIDs: 2000, BatchIDs: 400, DuplicateShare: 0.3, Dir: t.TempDir()}
 			if _, err := bench.RunDedup(t.Context(), driver, dedup); err != nil {
 				t.Error(err)
@@ -67,7 +64,7 @@ func TestSavedResultsRenderBetweenTheMarkers(t *testing.T) {
 	if err := os.WriteFile(doc, []byte("above\n"+beginMarker+"\nstale\n"+endMarker+"\nbelow\n"), 0o644); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := run(append([]string{"render", "--doc", doc}, files...)...); err != nil {
+	if _, err := run("render", "--doc", doc, dir); err != nil {
 		t.Fatal(err)
 	}
 	data, _ := os.ReadFile(doc)
@@ -83,12 +80,14 @@ func TestSavedResultsRenderBetweenTheMarkers(t *testing.T) {
 
 func TestBadFlagsFailBeforeAnyWork(t *testing.T) {
 	for want, args := range map[string][]string{
-		`engine "lmdb"`:        {"race", "--engines", "winnow,lmdb"},
-		`workload "heavy"`:     {"race", "--workloads", "random,heavy"},
-		`phase "nap"`:          {"race", "--phases", "nap"},
-		"number of keys is -1": {"race", "--keys", "-1"},
-		"a batch of 10000":     {"dedup", "--keys", "100"},
-		"go.mod: invalid":      {"render", "go.mod"},
+		`engine "lmdb"`:          {"race", "--engines", "winnow,lmdb"},
+		`workload "heavy"`:       {"race", "--workloads", "random,heavy"},
+		`phase "nap"`:            {"race", "--phases", "nap"},
+		"number of keys is -1":   {"race", "--keys", "-1"},
+		"a batch of 10000":       {"dedup", "--keys", "100"},
+		"--windows is 0.5":       {"day", "--windows", "0.5"},
+		"must be a regular file": {"race", "--input", "."},
+		"go.mod: invalid":        {"render", "go.mod"},
 	} {
 		if _, err := run(args...); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%v: got %v, want %q", args, err, want)
@@ -96,36 +95,51 @@ func TestBadFlagsFailBeforeAnyWork(t *testing.T) {
 	}
 }
 
-func TestVerdicts(t *testing.T) {
-	type figures = map[string]float64 // by "engine figure"
-	tests := []struct {
-		figure, want string
-		have         figures
-	}{
-		{"miss", "met", figures{"winnow miss": 50, "pebble miss": 900, "badger miss": 500, "rocksdb miss": 250, "bbolt miss": 1}},
-		{"miss", "SHORT", figures{"winnow miss": 50, "pebble miss": 900, "badger-raw miss": 499, "rocksdb miss": 250}},
-		{"miss", "SHORT", figures{"winnow miss": 50, "pebble miss": 900, "rocksdb miss": 249}},
-		{"miss", "SHORT", figures{"winnow miss": 50, "pebble miss": 400}},
-		{"miss", "", figures{"winnow miss": 50, "pebble miss": 900}},
-		{"miss-batch", "met", figures{"winnow miss-batch": 25, "winnow miss": 50}},
-		{"miss-batch", "met", figures{"winnow miss-batch": 39, "winnow miss": 50, "winnow bare-probe": 31}},
-		{"miss-batch", "SHORT", figures{"winnow miss-batch": 39, "winnow miss": 50, "winnow bare-probe": 29}},
-		{"put-synced", "SHORT", figures{"winnow put-synced": 111, "winnow bare-sync": 100, "pebble put-synced": 200}},
-		{"disk", "SHORT", figures{"winnow disk": 121, "pebble disk": 200, "rocksdb disk": 100}},
-		{"reopen", "", figures{"winnow reopen": 9, "rocksdb reopen": 1}},
+func TestTheRaceTakesTheUsersKeys(t *testing.T) {
+	input := filepath.Join(t.TempDir(), "keys.txt")
+	if err := os.WriteFile(input, []byte("\ufeffpear\r\napple\r\n\r\npear\r\nfig"), 0o644); err != nil {
+		t.Fatal(err)
 	}
-	for _, test := range tests {
-		var h heat
-		for key, value := range test.have {
-			engine, name, _ := strings.Cut(key, " ")
-			h.results = append(h.results, &bench.Result{Engine: engine, Figures: []*bench.Figure{bench.NewFigure(name, bench.NanosPerOp, value)}})
+	out, err := run("race", "--input", input, "--engines", "winnow,bbolt", "--phases", "hit", "--round-time", "1ms", "--dir", t.TempDir())
+	if err != nil || !strings.Contains(out, "input: 3 given keys") || !strings.Contains(out, "vs bbolt") {
+		t.Errorf("got %v, and:\n%s", err, out)
+	}
+}
+
+func TestADayEndsWithAKillAndAReopening(t *testing.T) {
+	dir := t.TempDir()
+	out, err := run("day", "--keys", "5000", "--batch", "100", "--dir", dir)
+	if err != nil || !strings.Contains(out, "Open after a kill") || !strings.Contains(out, "\n 1.1 ") || strings.Contains(out, "\n 1.2 ") {
+		t.Errorf("got %v, and:\n%s", err, out)
+	}
+	left, err := os.ReadDir(dir)
+	if err != nil || len(left) > 0 {
+		t.Errorf("left %v behind, %v", left, err)
+	}
+}
+
+func missResult(engine string, method bench.Method, rounds ...float64) *bench.Result {
+	return &bench.Result{Engine: engine, Method: method, Figures: []*bench.Figure{bench.NewFigure("miss", bench.NanosPerOp, rounds...)}}
+}
+
+func TestALeadIsOverTheBestRivalAndNoSurerThanItsRounds(t *testing.T) {
+	for want, ours := range map[string][]float64{"10.0x": {49, 50, 51}, "2.00x to 12.5x": {40, 50, 250}} {
+		var method bench.Method
+		h := raceHeats([]*bench.Result{
+			missResult("winnow", method, ours...), missResult("pebble", method, 900), missResult("badger", method, 500), missResult("bbolt", method, 1),
+		})[0]
+		if got := h.lead("miss", goLSMs); got != want {
+			t.Errorf("rounds of %v: got %q, want %q", ours, got, want)
 		}
-		var got string
-		if j := h.judge(test.figure); j.known {
-			got = plainText.verdict(j.met)
-		}
-		if got != test.want {
-			t.Errorf("%s with %v: got %q, want %q", test.figure, test.have, got, test.want)
+	}
+}
+
+func TestTwoMethodsNeverShareATable(t *testing.T) {
+	for _, other := range []bench.Method{{LoadBatch: 1000}, {CacheBytes: 64 << 20}} {
+		all := results{races: []*bench.Result{missResult("winnow", bench.Method{}, 50), missResult("pebble", other, 900)}}
+		report := all.report(plainText)
+		if strings.Contains(report, goLSMs.title) || strings.Count(report, "Miss after reopening") != 2 {
+			t.Errorf("with %+v:\n%s", other, report)
 		}
 	}
 }

@@ -1,11 +1,7 @@
 package main
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -15,58 +11,13 @@ import (
 	"github.com/winnow/winnow/bench"
 )
 
-// runner has the flags that race, dedup and churn share.
-type runner struct {
-	engines              []string
-	dir, out, cpuProfile string
-}
-
-func (r *runner) addFlags(cmd *cobra.Command, engines []string) {
-	flags := cmd.Flags()
-	flags.StringSliceVar(&r.engines, "engines", engines, "the engines to run")
-	flags.StringVar(&r.dir, "dir", "", "where the stores go (default: the temporary directory)")
-	flags.StringVar(&r.out, "out", "", "a directory to save each result in, as JSON, as soon as it exists")
-	flags.StringVar(&r.cpuProfile, "cpuprofile", "", "a directory to save each run's CPU profile in, labelled by phase")
-}
-
-// prepare finds what would otherwise fail only after minutes of work.
-func (r *runner) prepare() (err error) {
-	for _, name := range r.engines {
-		if _, err := driverNamed(name); err != nil {
-			return err
-		}
-	}
-	for _, dir := range []string{r.out, r.cpuProfile} {
-		if dir != "" {
-			err = errors.Join(err, os.MkdirAll(dir, 0o755))
-		}
-	}
-	return err
-}
-
-// run runs t in a child, and saves its outcome under name.
-func (r *runner) run(cmd *cobra.Command, t task, name string) (outcome, error) {
-	t.Dir = r.dir
-	if r.cpuProfile != "" {
-		t.CPUProfile = filepath.Join(r.cpuProfile, name+".prof")
-	}
-	out, err := inChild(cmd.Context(), t, cmd.ErrOrStderr())
-	if err != nil || r.out == "" {
-		return out, err
-	}
-	saved, err := json.Marshal(out)
-	if err != nil {
-		return out, err
-	}
-	return out, os.WriteFile(filepath.Join(r.out, name+".json"), append(saved, '\n'), 0o644)
-}
-
 type raceFlags struct {
 	runner
-	config       bench.Config
-	workloads    []string
-	keys, passes int
-	seed         uint64
+	config                   bench.Config
+	workloads                []string
+	input                    string
+	keys, valueBytes, passes int
+	seed                     uint64
 }
 
 func newRaceCommand() *cobra.Command {
@@ -78,17 +29,21 @@ func newRaceCommand() *cobra.Command {
 		RunE:  func(cmd *cobra.Command, _ []string) error { return f.race(cmd) },
 	}
 	f.addFlags(cmd, driverNames())
+	addCacheFlag(cmd, &f.config.CacheBytes)
 	flags := cmd.Flags()
 	flags.StringSliceVar(&f.workloads, "workloads", workloadNames()[:4], "from "+strings.Join(workloadNames(), ", "))
+	flags.StringVar(&f.input, "input", "", "race on the keys in this file instead, one a line")
 	flags.StringSliceVar(&f.config.Phases, "phases", nil, "all, or from "+strings.Join(bench.Phases(true), ", ")+" (default: the standard ones)")
 	flags.IntVar(&f.keys, "keys", 0, "keys to load (default: each workload's own number)")
+	flags.IntVar(&f.valueBytes, "value-bytes", 0, "the size of a value (default: each workload's own, or 100 with --input)")
+	flags.IntVar(&f.config.LoadBatch, "load-batch", 0, "load every engine in batches of so many keys (default: one Put at a time)")
 	flags.IntVar(&f.passes, "passes", 1, "times to run each engine on each workload")
 	flags.Uint64Var(&f.seed, "seed", 0, "chooses the keys and values")
 	flags.IntVar(&f.config.Rounds, "rounds", 5, "timed rounds in a phase")
 	flags.DurationVar(&f.config.RoundTime, "round-time", 150*time.Millisecond, "the most time in a round")
 	flags.IntVar(&f.config.RoundOps, "round-ops", 0, "the most operations in a round (default: no limit)")
-	flags.DurationVar(&f.config.LoadTime, "load-time", 0, "after this long a peer loads the rest of its keys in batches (default: no limit)")
 	flags.IntVar(&f.config.Goroutines, "goroutines", 2, "readers in the parallel phases")
+	cmd.MarkFlagsMutuallyExclusive("workloads", "input")
 	return cmd
 }
 
@@ -99,24 +54,42 @@ func workloadNames() (names []string) {
 	return names
 }
 
-func (f *raceFlags) configs() (configs []bench.Config, err error) {
-	if f.passes < 1 {
-		return nil, fmt.Errorf("--passes is %d; it must be at least 1", f.passes)
+func (f *raceFlags) chosenWorkloads() (chosen []bench.Workload, err error) {
+	if f.input != "" {
+		w, err := inputWorkload(f.input)
+		return []bench.Workload{w}, err
 	}
 	for _, name := range f.workloads {
 		i := slices.Index(workloadNames(), name)
 		if i < 0 {
 			return nil, fmt.Errorf("workload %q is unknown; choose from %v", name, workloadNames())
 		}
-		config := f.config
-		config.Workload = bench.Workloads()[i]
-		config.Workload.Seed = f.seed
+		chosen = append(chosen, bench.Workloads()[i])
+	}
+	return chosen, nil
+}
+
+func (f *raceFlags) configs(cmd *cobra.Command) (configs []bench.Config, err error) {
+	if f.passes < 1 {
+		return nil, fmt.Errorf("--passes is %d; it must be at least 1", f.passes)
+	}
+	workloads, err := f.chosenWorkloads()
+	if err != nil {
+		return nil, err
+	}
+	config := f.config
+	if slices.Contains(config.Phases, "all") {
+		config.Phases = bench.Phases(true)
+	}
+	for _, w := range workloads {
+		w.Seed = f.seed
 		if f.keys != 0 {
-			config.Workload.Keys = f.keys
+			w.Keys = f.keys
 		}
-		if len(config.Phases) == 0 || slices.Contains(config.Phases, "all") {
-			config.Phases = bench.Phases(len(config.Phases) > 0)
+		if cmd.Flags().Changed("value-bytes") {
+			w.ValueBytes = f.valueBytes
 		}
+		config.Workload = w
 		if err := config.Validate(); err != nil {
 			return nil, err
 		}
@@ -125,46 +98,32 @@ func (f *raceFlags) configs() (configs []bench.Config, err error) {
 	return configs, f.prepare()
 }
 
-// race goes on after an engine fails, so that one failure does not cost the other results.
 func (f *raceFlags) race(cmd *cobra.Command) error {
-	configs, err := f.configs()
+	configs, err := f.configs(cmd)
 	if err != nil {
 		return err
 	}
-	var failures error
 	for _, config := range configs {
-		var results []*bench.Result
 		for pass := 1; pass <= f.passes; pass++ {
 			for _, engine := range f.engines {
 				name := fmt.Sprintf("%s-%d-%s-%d", config.Workload.Name, config.Workload.Keys, engine, pass)
-				out, err := f.run(cmd, task{Engine: engine, Race: configFor(engine, config)}, name)
-				if cmd.Context().Err() != nil {
-					return errors.New("interrupted")
-				} else if err != nil {
-					failures = errors.Join(failures, fmt.Errorf("%s: %w", config.Workload.Name, err))
-					continue
-				}
-				results = append(results, out.Race)
+				f.run(cmd, task{Engine: engine, Input: f.input, Race: configFor(engine, config)}, name)
 			}
 			slices.Reverse(f.engines) // so that a drifting machine favours nobody
 		}
-		for _, h := range heats(results) {
-			if _, err := fmt.Fprintln(cmd.OutOrStdout(), h.report(plainText)); err != nil {
-				return err
-			}
-		}
 	}
-	return failures
+	return f.finish(cmd)
 }
 
-// configFor never cuts Winnow's load short, and runs the baselines beside it alone.
+// configFor runs the baselines, which use no engine, in Winnow's process alone.
 func configFor(engine string, config bench.Config) *bench.Config {
 	if engine == "winnow" {
-		config.LoadTime = 0
 		return &config
 	}
-	config.Phases = slices.DeleteFunc(append([]string{"load"}, config.Phases...), func(phase string) bool {
-		return strings.HasPrefix(phase, "bare-") || phase == "miss-batch"
-	})
+	if len(config.Phases) == 0 {
+		config.Phases = bench.Phases(false)
+	}
+	isBaseline := func(phase string) bool { return strings.HasPrefix(phase, "bare-") }
+	config.Phases = slices.DeleteFunc(append([]string{"load"}, config.Phases...), isBaseline)
 	return &config
 }

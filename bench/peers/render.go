@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -26,11 +25,14 @@ func newRenderCommand() *cobra.Command {
 	var doc string
 	var benchstat, detail bool
 	cmd := &cobra.Command{
-		Use:   "render FILE...",
-		Short: "Print saved results, or write them into the docs with a chart",
+		Use:   "render PATH...",
+		Short: "Print the results saved in files or directories, or write them into the docs with a chart",
 		Args:  cobra.MinimumNArgs(1),
-		RunE: func(cmd *cobra.Command, files []string) error {
-			all, err := readSaved(files)
+		RunE: func(cmd *cobra.Command, paths []string) (err error) {
+			var all results
+			for _, path := range paths {
+				err = errors.Join(err, all.read(path))
+			}
 			switch {
 			case err != nil:
 				return err
@@ -52,97 +54,73 @@ func newRenderCommand() *cobra.Command {
 	return cmd
 }
 
-type saved struct {
+// results are those of any number of runs.
+type results struct {
 	races  []*bench.Result
-	dedups map[int][]*bench.DedupResult // by the size of the window
+	dedups []*bench.DedupResult
+	churns []*bench.ChurnResult
 }
 
-func readSaved(files []string) (saved, error) {
-	all := saved{dedups: map[int][]*bench.DedupResult{}}
-	for _, file := range files {
-		data, err := os.ReadFile(file)
-		if err != nil {
-			return all, err
-		}
-		var out outcome
-		switch err := json.Unmarshal(data, &out); {
-		case err != nil:
-			return all, fmt.Errorf("%s: %w", file, err)
-		case out.Race != nil:
-			all.races = append(all.races, out.Race)
-		case out.Churn != nil: // its command prints its one table
-		case out.Dedup == nil:
-			return all, fmt.Errorf("%s holds no result", file)
-		default:
-			size, at := out.Dedup.Config.WindowIDs, 0
-			if out.Dedup.Engine != "winnow" {
-				at = len(all.dedups[size])
+// add reports whether out held a result.
+func (s *results) add(out outcome) bool {
+	switch {
+	case out.Race != nil:
+		s.races = append(s.races, out.Race)
+	case out.Dedup != nil:
+		s.dedups = append(s.dedups, out.Dedup)
+	case out.Churn != nil:
+		s.churns = append(s.churns, out.Churn)
+	default:
+		return false
+	}
+	return true
+}
+
+// read adds the result in a file, or those in the JSON files of a directory.
+func (s *results) read(path string) error {
+	entries, err := os.ReadDir(path)
+	if err == nil {
+		for _, entry := range entries {
+			if filepath.Ext(entry.Name()) == ".json" {
+				err = errors.Join(err, s.read(filepath.Join(path, entry.Name())))
 			}
-			all.dedups[size] = slices.Insert(all.dedups[size], at, out.Dedup)
 		}
+		return err
 	}
-	return all, nil
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	var out outcome
+	if err := json.Unmarshal(data, &out); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	if !s.add(out) {
+		return fmt.Errorf("%s holds no result", path)
+	}
+	return nil
 }
 
-func (s saved) report(st style) string {
+func (s *results) report(st style) string {
 	var parts []string
-	if summary := summarize(raced(heats(s.races)), st); summary != "" {
-		parts = append(parts, summary)
+	standard := s.standardHeats()
+	if len(standard) > 1 {
+		parts = append(parts, summarize(standard, st))
 	}
-	for _, h := range heats(s.races) {
+	for _, h := range raceHeats(s.races) {
 		parts = append(parts, h.report(st))
 	}
-	for _, size := range slices.Sorted(maps.Keys(s.dedups)) {
-		parts = append(parts, dedupReport(s.dedups[size], st))
-	}
-	return strings.Join(parts, "\n")
+	return strings.Join(slices.Concat(parts, dedupReports(s.dedups, st), churnReports(s.churns, st)), "\n")
 }
 
-// raced keeps the heats of the standard workloads in which Winnow's misses met a Go LSM's.
-func raced(all []*heat) []*heat {
-	return slices.DeleteFunc(all, func(h *heat) bool {
-		_, known := h.ratio("miss", goLSMs)
-		return !known || !slices.Contains(workloadNames()[:4], h.workload.Name)
+// standardHeats are those of the standard workloads in which Winnow's misses met a Go LSM's.
+func (s *results) standardHeats() []*heat {
+	return slices.DeleteFunc(raceHeats(s.races), func(h *heat) bool {
+		return h.lead("miss", goLSMs) == "" || !slices.Contains(workloadNames()[:4], h.results[0].Workload.Name)
 	})
 }
 
-// summarize gives each target's row across the workloads.
-func summarize(all []*heat, st style) string {
-	if len(all) < 2 {
-		return ""
-	}
-	rows := [][]string{{""}}
-	for _, h := range all {
-		rows[0] = append(rows[0], h.label())
-	}
-	var met, judged int
-	for _, title := range bench.Titles() {
-		row, before := []string{title.Text}, judged
-		for _, h := range all {
-			var text string
-			if ratio, known := h.ratio(title.Name, goLSMs); known && title.Name != "put-stall" { // whose target is a time
-				text = formatRatio(ratio)
-			} else if f := h.figure("winnow", title.Name); f != nil {
-				text = f.Unit.Format(f.Value)
-			}
-			if j := h.judge(title.Name); j.known {
-				text += " " + st.verdict(j.met)
-				judged++
-				if j.met {
-					met++
-				}
-			}
-			row = append(row, text)
-		}
-		if judged > before {
-			rows = append(rows, row)
-		}
-	}
-	return st.heading("Against the best Go LSM") + st.table(rows) +
-		fmt.Sprintf("\n%d of %d targets are met. Some are not about the Go LSMs: the tables below state each one.\n", met, judged)
-}
-
-func (s saved) writeDoc(path string) error {
+func (s *results) writeDoc(path string) error {
 	old, err := os.ReadFile(path)
 	if err != nil {
 		return err
@@ -152,7 +130,7 @@ func (s saved) writeDoc(path string) error {
 	if !begun || !ended {
 		return fmt.Errorf("%s needs the line %s and, after it, the line %s", path, beginMarker, endMarker)
 	}
-	all := raced(heats(s.races))
+	all := s.standardHeats()
 	if len(all) == 0 {
 		return errors.New("the docs need a standard workload's misses, on both Winnow and a Go LSM")
 	}
@@ -168,9 +146,10 @@ func (s saved) writeDoc(path string) error {
 func missChart(all []*heat) *chart.Chart {
 	c := &chart.Chart{Title: "Nanoseconds for a key that is not there (less is better)", Width: 960}
 	for _, h := range all {
-		for _, engine := range h.engines() {
-			if f := h.figure(engine, "miss"); f != nil {
-				c.Add(h.label(), engine, f.Value)
+		for _, engine := range h.ran(allEngines) {
+			f := h.figure(engine, "miss")
+			if f != nil {
+				c.Add(h.label, engine, f.Value)
 			}
 		}
 	}

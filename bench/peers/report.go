@@ -1,157 +1,112 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize"
-	"github.com/jedib0t/go-pretty/v6/table"
-
 	"github.com/winnow/winnow/bench"
 )
 
-// A heat is every engine's results on one workload.
-type heat struct {
-	workload bench.Workload
-	results  []*bench.Result // one for each engine and pass
-}
-
-// heats groups results by workload, in the usual order of workloads.
-func heats(results []*bench.Result) (all []*heat) {
-	for _, r := range results {
-		i := slices.IndexFunc(all, func(h *heat) bool { return h.workload.String() == r.Workload.String() })
-		if i < 0 {
-			i, all = len(all), append(all, &heat{workload: r.Workload})
-		}
-		all[i].results = append(all[i].results, r)
-	}
-	slices.SortFunc(all, func(a, b *heat) int {
-		order := workloadNames()
-		return cmp.Or(slices.Index(order, a.workload.Name)-slices.Index(order, b.workload.Name), a.workload.Keys-b.workload.Keys)
-	})
-	return all
-}
-
-func (h *heat) label() string {
-	return fmt.Sprintf("%s, %s keys", h.workload.Name, humanize.Comma(int64(h.workload.Keys)))
-}
-
-// engines names those that ran, Winnow first.
-func (h *heat) engines() []string {
-	return slices.DeleteFunc(append([]string{"winnow"}, allPeers...), func(name string) bool {
-		return !slices.ContainsFunc(h.results, func(r *bench.Result) bool { return r.Engine == name })
-	})
-}
-
-// figure pools an engine's rounds over its passes. It is nil if there are none.
-func (h *heat) figure(engine, name string) (pooled *bench.Figure) {
-	for _, r := range h.results {
-		f := r.Figure(name)
-		if r.Engine != engine || f == nil {
-			continue
-		}
-		merged := *f
-		if pooled != nil {
-			merged.Rounds = slices.Concat(pooled.Rounds, f.Rounds)
-			merged.Value = bench.NewFigure(name, f.Unit, merged.Rounds...).Value
-		}
-		pooled = &merged
-	}
-	return pooled
-}
-
-func (h *heat) best(name string, engines []string) (best *bench.Figure) {
-	for _, engine := range engines {
-		if f := h.figure(engine, name); f != nil && (best == nil || f.Value < best.Value) {
-			best = f
-		}
-	}
-	return best
-}
-
-// ratio is how many times as good as the best of engines Winnow is.
-func (h *heat) ratio(name string, engines []string) (ratio float64, known bool) {
-	ours, best := h.figure("winnow", name), h.best(name, engines)
-	if ours == nil || best == nil || ours.Value == 0 {
-		return 0, false
-	}
-	return best.Value / ours.Value, true
-}
-
-func formatRatio(ratio float64) string {
-	if ratio >= 10 {
-		return fmt.Sprintf("%.1fx", ratio)
-	}
-	return fmt.Sprintf("%.2fx", ratio)
-}
-
-// judge is zero for a figure that has no target.
-func (h *heat) judge(name string) judgement {
-	ours, target := h.figure("winnow", name), targets[name]
-	if ours == nil || target == nil {
-		return judgement{}
-	}
-	return target(h, ours)
-}
-
 func (h *heat) report(st style) string {
-	engines := h.engines()
-	rivals := slices.DeleteFunc([]rival{{"vs Go LSM", goLSMs}, {"vs RocksDB", rocksDB}, {"vs bbolt", bboltDB}}, func(r rival) bool {
-		return h.best("put", r.engines) == nil
-	})
+	var notes footnotes
+	parts := []string{st.heading(h.heading) + h.method + "\n", st.table(h.figureRows(&notes))}
+	own := h.ownRatioRows()
+	if len(own) > 1 {
+		parts = append(parts, st.table(own))
+	}
+	remarks := notes.String() + h.remarks()
+	if remarks != "" {
+		parts = append(parts, remarks)
+	}
+	return strings.Join(parts, "\n")
+}
+
+func (h *heat) figureRows(notes *footnotes) [][]string {
+	engines := h.ran(allEngines)
+	met := slices.DeleteFunc(slices.Clone(rivals), func(r rival) bool { return h.first("winnow") == nil || len(h.ran(r.engines)) == 0 })
 	header := append([]string{""}, engines...)
-	for _, r := range rivals {
+	for _, r := range met {
 		header = append(header, r.title)
 	}
-	rows := [][]string{append(header, "Target", "")}
-	var notes []string
-	for _, title := range bench.Titles() {
+	rows := [][]string{header}
+	for _, title := range h.titles {
 		if h.best(title.Name, engines) == nil {
 			continue
 		}
 		row := []string{title.Text}
 		for _, engine := range engines {
-			row = append(row, cell(engine, h.figure(engine, title.Name), &notes))
+			row = append(row, notes.cell(h.figure(engine, title.Name)))
 		}
-		for _, r := range rivals {
-			row = append(row, "")
-			if ratio, known := h.ratio(title.Name, r.engines); known {
-				row[len(row)-1] = formatRatio(ratio)
-			}
-		}
-		j := h.judge(title.Name)
-		row = append(row, j.target, "")
-		if j.known {
-			row[len(row)-1] = st.verdict(j.met)
+		for _, r := range met {
+			row = append(row, h.lead(title.Name, r))
 		}
 		rows = append(rows, row)
 	}
-	text := st.heading(h.workload.Name+": "+h.workload.String()) + st.table(rows) + "\n"
-	for i, note := range notes {
-		text += fmt.Sprintf("- [%d] %s.\n", i+1, note)
-	}
-	return text + h.remarks()
+	return rows
 }
 
-type rival struct {
-	title   string
-	engines []string
+// An ownRatio sets one of an engine's figures over another of its own.
+type ownRatio struct{ title, over, under string }
+
+func (r ownRatio) of(h *heat, engine string) string {
+	return ratio(h.figure(engine, r.over), h.figure(engine, r.under))
 }
 
-// cell formats a figure, adding its note to notes if that is new.
-func cell(engine string, f *bench.Figure, notes *[]string) string {
-	if f == nil {
-		return ""
+var ownRatios = []ownRatio{
+	{"A miss in the stream over one at rest", "stream-miss", "rest-miss"},
+	{"A loop of Has over HasMany, absent keys", "miss", "miss-batch"},
+	{"A loop of Has over HasMany, stored keys", "has", "has-many"},
+	{"A loop of Get over GetMany", "hit", "get-many"},
+	{"A loop of Get over GetMany, cold", "hit-evicted", "get-many-evicted"},
+	{"A loop of Get over HasMany, cold", "hit-evicted", "has-many-evicted"},
+	{"The longest Put over the cold PutManyIfAbsent beside it", "put-beside-evicted", "dedup-evicted"},
+	{"A synced Put over a bare sync", "put-synced", "bare-sync"},
+}
+
+func (h *heat) ownRatioRows() [][]string {
+	hasNone := func(engine string) bool {
+		return !slices.ContainsFunc(ownRatios, func(own ownRatio) bool { return own.of(h, engine) != "" })
 	}
-	text := f.String()
-	if f.Note != "" {
-		note := engine + ": " + f.Note
-		if !slices.Contains(*notes, note) {
-			*notes = append(*notes, note)
+	engines := slices.DeleteFunc(h.ran(allEngines), hasNone)
+	rows := [][]string{append([]string{"Each engine against itself"}, engines...)}
+	for _, own := range ownRatios {
+		row := []string{own.title}
+		for _, engine := range engines {
+			row = append(row, own.of(h, engine))
 		}
-		text += fmt.Sprintf(" [%d]", slices.Index(*notes, note)+1)
+		rows = appendUnlessBlank(rows, row)
+	}
+	return rows
+}
+
+// appendUnlessBlank leaves out a row that has only its title.
+func appendUnlessBlank(rows [][]string, row []string) [][]string {
+	if strings.Join(row[1:], "") == "" {
+		return rows
+	}
+	return append(rows, row)
+}
+
+// footnotes are the distinct notes of a table's figures.
+type footnotes []string
+
+// cell formats a figure, with the number of its note.
+func (n *footnotes) cell(f *bench.Figure) string {
+	switch {
+	case f == nil:
+		return ""
+	case f.Note == "":
+		return f.String()
+	case !slices.Contains(*n, f.Note):
+		*n = append(*n, f.Note)
+	}
+	return fmt.Sprintf("%v [%d]", f, slices.Index(*n, f.Note)+1)
+}
+
+func (n footnotes) String() (text string) {
+	for i, note := range n {
+		text += fmt.Sprintf("- [%d] %s.\n", i+1, note)
 	}
 	return text
 }
@@ -160,74 +115,47 @@ func cell(engine string, f *bench.Figure, notes *[]string) string {
 func (h *heat) remarks() (text string) {
 	var durabilities, writers []string
 	engines := map[string][]string{}
-	for _, engine := range h.engines() {
-		d := h.results[slices.IndexFunc(h.results, func(r *bench.Result) bool { return r.Engine == engine })].Durability
-		if engines[d] == nil {
+	for _, engine := range h.ran(allEngines) {
+		d := h.first(engine).Durability
+		if engines[d] == nil && d != "" {
 			durabilities = append(durabilities, d)
 		}
 		engines[d] = append(engines[d], engine)
-		if f := h.figure(engine, "miss-beside-writer"); f != nil {
+		f := h.figure(engine, "miss-beside-writer")
+		if f != nil {
 			writers = append(writers, engine+" "+bench.NanosPerOp.Format(f.WriterNanosPerOp))
 		}
 	}
 	for i, d := range durabilities {
 		durabilities[i] = d + " (" + strings.Join(engines[d], ", ") + ")"
 	}
-	text = "- An unsynced write " + strings.Join(durabilities, "; ") + ".\n"
+	if len(durabilities) > 0 {
+		text = "- An unsynced write " + strings.Join(durabilities, "; ") + ".\n"
+	}
 	if len(writers) > 0 {
 		text += "- The writer beside the misses took, for each Put: " + strings.Join(writers, ", ") + ".\n"
 	}
-	if f := h.figure("winnow", "miss"); f != nil && f.Filters != nil {
-		text += "- Winnow's misses after reopening: " + f.Filters.String() + ".\n"
+	for _, name := range []string{"miss", "rest-miss"} {
+		f := h.figure("winnow", name)
+		if f != nil && f.Filters != nil {
+			text += "- Winnow's misses at rest: " + f.Filters.String() + ".\n"
+		}
 	}
 	return text
 }
 
-// style is the markup of a report.
-type style bool
-
-const (
-	plainText style = false
-	markdown  style = true
-)
-
-func (st style) heading(text string) string {
-	if st == markdown {
-		text = "### " + text
+// summarize gives Winnow's lead over the best Go LSM, across the workloads.
+func summarize(all []*heat, st style) string {
+	rows := [][]string{{""}}
+	for _, h := range all {
+		rows[0] = append(rows[0], h.label)
 	}
-	return text + "\n\n"
-}
-
-func (st style) verdict(met bool) string {
-	switch {
-	case met:
-		return "met"
-	case st == markdown:
-		return "**short**"
-	}
-	return "SHORT"
-}
-
-// table formats rows, of which the first is the header.
-func (st style) table(rows [][]string) string {
-	t := table.NewWriter()
-	t.SetStyle(table.StyleLight)
-	t.Style().Options = table.Options{SeparateHeader: true}
-	t.Style().Format.Header = 0 // as written
-	for i, cells := range rows {
-		var row table.Row
-		for _, c := range cells {
-			row = append(row, c)
+	for _, title := range bench.Titles() {
+		row := []string{title.Text}
+		for _, h := range all {
+			row = append(row, h.lead(title.Name, goLSMs))
 		}
-		if i == 0 {
-			t.AppendHeader(row)
-		} else {
-			t.AppendRow(row)
-		}
+		rows = appendUnlessBlank(rows, row)
 	}
-	if st == markdown {
-		return t.RenderMarkdown() + "\n"
-	}
-	t.SuppressTrailingSpaces()
-	return t.Render() + "\n"
+	return st.heading("Against the best Go LSM") + st.table(rows)
 }

@@ -61,6 +61,45 @@ static int seek(reader_t *r, op_t op, const char *key, size_t size, const uint32
   return right && t.wrong_values == 0;
 }
 
+int64_t get(reader_t *r, const char *key, size_t size, char **err) {
+  size_t value_size = 0;
+  unsigned char found = 0;
+  int fits = rocksdb_get_into_buffer(r->db, r->read, key, size, r->value, MAX_VALUE_BYTES, &value_size, &found, err);
+  if (found && !fits) *err = strdup("a value is larger than any that was stored");
+  return found && fits ? (int64_t)value_size : -1;
+}
+
+void get_many(reader_t *r, const char *keys, const uint32_t *lengths, size_t n, int64_t *sizes, char **err) {
+  rocksdb_set_perf_level(rocksdb_disable);
+  rocksdb_slice_t *slices = malloc(n * sizeof *slices);
+  rocksdb_pinnableslice_t **values = malloc(n * sizeof *values);
+  char **errs = calloc(n, sizeof *errs);
+  for (size_t i = 0; i < n; keys += lengths[i++]) slices[i] = (rocksdb_slice_t){keys, lengths[i]};
+  rocksdb_batched_multi_get_cf_slice(r->db, r->read, r->family, n, slices, values, errs, false);
+  size_t used = 0;
+  for (size_t i = 0; i < n; i++) {
+    sizes[i] = -1;
+    if (errs[i]) {
+      free(*err);
+      *err = errs[i];
+    }
+    if (!values[i]) continue;
+    size_t size;
+    const char *value = rocksdb_pinnableslice_value(values[i], &size);
+    if (used + size >= r->values_capacity) {
+      r->values_capacity = 2 * (used + size) + 1;
+      r->values = realloc(r->values, r->values_capacity);
+    }
+    memcpy(r->values + used, value, size);
+    used += size;
+    sizes[i] = size;
+    rocksdb_pinnableslice_destroy(values[i]);
+  }
+  free(slices);
+  free(values);
+  free(errs);
+}
+
 size_t play(reader_t *r, const op_t *ops, size_t n, const char *keys, const char *pool, const uint32_t *starts,
             const uint32_t *ends, const uint32_t *checks, char **err) {
   rocksdb_set_perf_level(rocksdb_disable);  // for this thread, which may be new
@@ -69,13 +108,12 @@ size_t play(reader_t *r, const op_t *ops, size_t n, const char *keys, const char
     const char *key = keys + op.start;
     size_t size = op.end - op.start;
     int right = 1;
-    if (op.kind == OP_MISS || op.kind == OP_HIT || op.kind == OP_MODIFY) {
-      rocksdb_slice_t value = {r->value, 0};
-      unsigned char found = 0;
-      int fits = rocksdb_get_into_buffer(r->db, r->read, key, size, r->value, MAX_VALUE_BYTES, &value.size, &found, err);
-      right = op.kind == OP_MISS ? !found : found && fits && digest(value) >> 32 == checks[op.slot];
-    }
-    if (op.kind == OP_PUT || op.kind == OP_MODIFY) {
+    if (op.kind == OP_MISS) {
+      right = get(r, key, size, err) < 0;
+    } else if (op.kind == OP_HIT) {
+      int64_t found = get(r, key, size, err);
+      right = found >= 0 && digest((rocksdb_slice_t){r->value, found}) >> 32 == checks[op.slot];
+    } else if (op.kind == OP_PUT) {
       rocksdb_put(r->db, r->write, key, size, pool + starts[op.slot], ends[op.slot] - starts[op.slot], err);
     } else if (op.kind == OP_DELETE) {
       rocksdb_delete(r->db, r->write, key, size, err);
@@ -107,6 +145,14 @@ void put_batch(rocksdb_t *db, rocksdb_writeoptions_t *write, const char *data, c
   for (; n > 0; n--, data += lengths[0] + lengths[1], lengths += 2) {
     rocksdb_writebatch_put(batch, data, lengths[0], data + lengths[0], lengths[1]);
   }
+  rocksdb_write(db, write, batch, err);
+  rocksdb_writebatch_destroy(batch);
+}
+
+void delete_batch(rocksdb_t *db, rocksdb_writeoptions_t *write, const char *keys, const uint32_t *lengths, size_t n,
+                  char **err) {
+  rocksdb_writebatch_t *batch = rocksdb_writebatch_create();
+  for (size_t i = 0; i < n; keys += lengths[i++]) rocksdb_writebatch_delete(batch, keys, lengths[i]);
   rocksdb_write(db, write, batch, err);
   rocksdb_writebatch_destroy(batch);
 }

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"sync"
 	"unsafe"
 
 	"github.com/winnow/winnow/bench"
@@ -54,7 +55,8 @@ func openRocksDB(setup bench.Setup) (bench.Engine, error) {
 	opts := C.rocksdb_options_create()
 	defer C.rocksdb_options_destroy(opts)
 	var problem *C.char
-	if C.rocksdb_get_options_from_string(opts, settings, opts, &problem); problem != nil {
+	C.rocksdb_get_options_from_string(opts, settings, opts, &problem)
+	if problem != nil {
 		return nil, rocksError(problem)
 	}
 	C.rocksdb_options_set_block_based_table_factory(opts, table)
@@ -62,14 +64,17 @@ func openRocksDB(setup bench.Setup) (bench.Engine, error) {
 	if problem != nil {
 		return nil, rocksError(problem)
 	}
-	e := &rocksEngine{db: db, read: C.rocksdb_readoptions_create(), write: C.rocksdb_writeoptions_create()}
+	e := &rocksEngine{
+		db: db, family: C.rocksdb_get_default_column_family_handle(db),
+		read: C.rocksdb_readoptions_create(), write: C.rocksdb_writeoptions_create(),
+	}
 	// A goroutine that blocks in C keeps its scheduler slot for a while. With a
 	// slot for each, RocksDB's callers run as freely as threads of its own would.
 	e.slots = runtime.GOMAXPROCS(64)
 	if setup.Sync {
 		C.rocksdb_writeoptions_set_sync(e.write, 1)
 	}
-	return e, nil
+	return withExpiry(e, setup), nil
 }
 
 func rocksError(problem *C.char) error {
@@ -84,11 +89,30 @@ func chars(b []byte) *C.char { return (*C.char)(unsafe.Pointer(unsafe.SliceData(
 
 func words(w []uint32) *C.uint32_t { return (*C.uint32_t)(unsafe.SliceData(w)) }
 
+// packed is byte strings end to end, since C may not be given pointers to Go's pointers.
+type packed struct {
+	data    []byte
+	lengths []uint32
+}
+
+// pack replaces the contents by the first item of each list, then the second of each, and so on.
+func (p *packed) pack(lists ...[][]byte) {
+	p.data, p.lengths = p.data[:0], p.lengths[:0]
+	for i := range lists[0] {
+		for _, list := range lists {
+			p.data, p.lengths = append(p.data, list[i]...), append(p.lengths, uint32(len(list[i])))
+		}
+	}
+}
+
+var packs = sync.Pool{New: func() any { return new(packed) }}
+
 type rocksEngine struct {
-	db    *C.rocksdb_t
-	read  *C.rocksdb_readoptions_t
-	write *C.rocksdb_writeoptions_t
-	slots int // GOMAXPROCS, to put back
+	db     *C.rocksdb_t
+	family *C.rocksdb_column_family_handle_t
+	read   *C.rocksdb_readoptions_t
+	write  *C.rocksdb_writeoptions_t
+	slots  int // GOMAXPROCS, to put back
 }
 
 func (e *rocksEngine) Put(key, value []byte) error {
@@ -96,22 +120,21 @@ func (e *rocksEngine) Put(key, value []byte) error {
 }
 
 func (e *rocksEngine) PutBatch(keys, values [][]byte) error {
-	lengths, size := make([]uint32, 0, 2*len(keys)), 0
-	for i, key := range keys {
-		lengths, size = append(lengths, uint32(len(key)), uint32(len(values[i]))), size+len(key)+len(values[i])
-	}
-	data := make([]byte, 0, size)
-	for i, key := range keys {
-		data = append(append(data, key...), values[i]...)
-	}
+	p := packs.Get().(*packed)
+	defer packs.Put(p)
+	p.pack(keys, values)
 	var problem *C.char
-	C.put_batch(e.db, e.write, chars(data), words(lengths), C.size_t(len(keys)), &problem)
+	C.put_batch(e.db, e.write, chars(p.data), words(p.lengths), C.size_t(len(keys)), &problem)
 	return rocksError(problem)
 }
 
-func (e *rocksEngine) Delete(key []byte) error {
+func (e *rocksEngine) Delete(key []byte) error { return e.deleteBatch([][]byte{key}) }
+
+func (e *rocksEngine) deleteBatch(keys [][]byte) error {
+	var p packed
+	p.pack(keys)
 	var problem *C.char
-	C.rocksdb_delete(e.db, e.write, chars(key), C.size_t(len(key)), &problem)
+	C.delete_batch(e.db, e.write, chars(p.data), words(p.lengths), C.size_t(len(keys)), &problem)
 	return rocksError(problem)
 }
 
@@ -126,6 +149,7 @@ func (e *rocksEngine) Settle(context.Context) error {
 
 func (e *rocksEngine) Close() error {
 	runtime.GOMAXPROCS(e.slots)
+	C.rocksdb_column_family_handle_destroy(e.family)
 	C.rocksdb_close(e.db)
 	C.rocksdb_readoptions_destroy(e.read)
 	C.rocksdb_writeoptions_destroy(e.write)
@@ -134,85 +158,9 @@ func (e *rocksEngine) Close() error {
 
 func (e *rocksEngine) NewReader(way int) (bench.Reader, error) {
 	c := (*C.reader_t)(C.calloc(1, C.sizeof_reader_t))
-	c.db, c.read, c.write = e.db, e.read, e.write
+	c.db, c.family, c.read, c.write = e.db, e.family, e.read, e.write
 	if way == 1 {
 		c.kept = C.rocksdb_create_iterator(e.db, e.read)
 	}
 	return &rocksReader{c: c}, nil
-}
-
-// rocksReader is timed through Play and ScanAll. Its other methods serve the
-// harness's untimed checks.
-type rocksReader struct {
-	c *C.reader_t
-}
-
-func (r *rocksReader) Play(s *bench.Script, ops []bench.Op) error {
-	var problem *C.char
-	v := s.Values
-	done := int(C.play(r.c, (*C.op_t)(unsafe.Pointer(unsafe.SliceData(ops))), C.size_t(len(ops)), chars(s.Keys),
-		chars(v.Pool), words(v.Starts[:]), words(v.Ends[:]), words(v.Checks[:]), &problem))
-	if problem == nil && done < len(ops) {
-		return s.WrongAnswer(ops[done])
-	}
-	return rocksError(problem)
-}
-
-func (r *rocksReader) ScanAll(values *bench.Values, backward bool) (bench.Tally, error) {
-	var problem *C.char
-	var direction C.int
-	if backward {
-		direction = 1
-	}
-	t := C.scan_all(r.c, words(values.Checks[:]), direction, &problem)
-	return bench.Tally{Entries: uint64(t.entries), KeyDigests: uint64(t.key_digests), WrongValues: uint64(t.wrong_values)}, rocksError(problem)
-}
-
-func (r *rocksReader) Has(key []byte) (bool, error) {
-	_, found, err := r.Get(key)
-	return found, err
-}
-
-func (r *rocksReader) Get(key []byte) ([]byte, bool, error) {
-	var problem *C.char
-	var size C.size_t
-	value := C.rocksdb_get(r.c.db, r.c.read, chars(key), C.size_t(len(key)), &size, &problem)
-	defer C.rocksdb_free(unsafe.Pointer(value))
-	return C.GoBytes(unsafe.Pointer(value), C.int(size)), value != nil, rocksError(problem)
-}
-
-func (r *rocksReader) Scan(start []byte, visit func(key, value []byte) bool) error {
-	it := C.rocksdb_create_iterator(r.c.db, r.c.read)
-	for C.rocksdb_iter_seek(it, chars(start), C.size_t(len(start))); visitRocks(it, visit); {
-		C.rocksdb_iter_next(it)
-	}
-	return closeRocks(it)
-}
-
-func (r *rocksReader) ScanBackward(visit func(key, value []byte) bool) error {
-	it := C.rocksdb_create_iterator(r.c.db, r.c.read)
-	for C.rocksdb_iter_seek_to_last(it); visitRocks(it, visit); {
-		C.rocksdb_iter_prev(it)
-	}
-	return closeRocks(it)
-}
-
-func visitRocks(it *C.rocksdb_iterator_t, visit func(key, value []byte) bool) bool {
-	view := func(s C.rocksdb_slice_t) []byte { return unsafe.Slice((*byte)(unsafe.Pointer(s.data)), s.size) }
-	return C.rocksdb_iter_valid(it) != 0 && visit(view(C.rocksdb_iter_key_slice(it)), view(C.rocksdb_iter_value_slice(it)))
-}
-
-func closeRocks(it *C.rocksdb_iterator_t) error {
-	defer C.rocksdb_iter_destroy(it)
-	var problem *C.char
-	C.rocksdb_iter_get_error(it, &problem)
-	return rocksError(problem)
-}
-
-func (r *rocksReader) Close() error {
-	if r.c.kept != nil {
-		C.rocksdb_iter_destroy(r.c.kept)
-	}
-	C.free(unsafe.Pointer(r.c))
-	return nil
 }

@@ -24,9 +24,12 @@ typedef struct {
 
 typedef struct {
   rocksdb_t *db;
+  rocksdb_column_family_handle_t *family;
   rocksdb_readoptions_t *read;
   rocksdb_writeoptions_t *write;
   rocksdb_iterator_t *kept;  // may be NULL
+  char *values;              // get_many's, end to end
+  size_t values_capacity;
   char value[MAX_VALUE_BYTES];
 } reader_t;
 
@@ -35,6 +38,16 @@ size_t play(reader_t *r, const op_t *ops, size_t n, const char *keys, const char
             const uint32_t *ends, const uint32_t *checks, char **err);
 
 tally_t scan_all(reader_t *r, const uint32_t *checks, int backward, char **err);
+
+// get reads a key's value into r->value, and returns its size, or -1 if it is missing.
+int64_t get(reader_t *r, const char *key, size_t size, char **err);
+
+// get_many takes keys end to end, with the length of each. It reads their values
+// into r->values, and sets the size of each, or -1 if it is missing.
+void get_many(reader_t *r, const char *keys, const uint32_t *lengths, size_t n, int64_t *sizes, char **err);
+
+void delete_batch(rocksdb_t *db, rocksdb_writeoptions_t *write, const char *keys, const uint32_t *lengths, size_t n,
+                  char **err);
 
 // put_batch takes keys and values in turn, end to end, with the length of each.
 void put_batch(rocksdb_t *db, rocksdb_writeoptions_t *write, const char *data, const uint32_t *lengths, size_t n,
