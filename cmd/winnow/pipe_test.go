@@ -4,10 +4,12 @@ package main
 
 import (
 	"bufio"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 )
@@ -130,5 +132,47 @@ func TestClosedPipeEndsCleanly(t *testing.T) {
 	p.ends(t, 2, "broken pipe; 1 record stored")
 	if got := run(t, "a\nb\n", "missing", dir); got != "b\n" {
 		t.Errorf("missing printed %q", got)
+	}
+}
+
+func TestSecondWriterNamesTheFirstOrWaitsForIt(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "db")
+	first := start(t, "dedup", dir)
+	first.exchange(t, "a\n", "a\n")
+	second := start(t, "dedup", dir, "--wait", "1h")
+
+	holder := "another process"
+	if runtime.GOOS == "linux" {
+		holder = fmt.Sprintf("process %d (winnow)", first.Process.Pid)
+	}
+	start(t, "load", dir).ends(t, 2, "is locked by "+holder)
+	start(t, "delete", dir, "a", "--wait", "1ms").ends(t, 2, "is still locked by "+holder)
+
+	first.exchange(t, "b\n", "b\n")
+	check(t, first.in.Close())
+	first.ends(t, 0, "")
+	second.exchange(t, "a\nb\nc\n", "c\n")
+	check(t, second.in.Close())
+	second.ends(t, 0, "")
+}
+
+func TestDedupToAFileChangesNothingWhenStopped(t *testing.T) {
+	records := numbers(200_000, 16) // far more than a pipe holds
+	for _, signal := range []os.Signal{os.Kill, os.Interrupt} {
+		dir, output := filepath.Join(t.TempDir(), "db"), filepath.Join(t.TempDir(), "out")
+		run(t, "old\n", "dedup", dir, "--output", output)
+		p := start(t, "dedup", dir, "--output", output)
+		_, err := io.WriteString(p.in, records)
+		check(t, err)
+		check(t, p.Process.Signal(signal))
+		_ = p.Wait() // it fails either way
+
+		if got, err := os.ReadFile(output); string(got) != "old\n" || run(t, "", "count", dir) != "1\n" {
+			t.Errorf("after %v the store has changed, or the file: %.20q, %v", signal, got, err)
+		}
+		run(t, records, "dedup", dir, "--output", output)
+		if got, err := os.ReadFile(output); string(got) != records {
+			t.Errorf("after %v, the next run wrote %d bytes of %d: %v", signal, len(got), len(records), err)
+		}
 	}
 }

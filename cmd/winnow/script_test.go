@@ -1,9 +1,12 @@
 package main
 
 import (
+	"bytes"
+	"compress/gzip"
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,6 +15,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/klauspost/compress/zstd"
 	"github.com/rogpeppe/go-internal/testscript"
 )
 
@@ -42,6 +46,31 @@ func TestScripts(t *testing.T) {
 		"write": func(ts *testscript.TestScript, _ bool, args []string) {
 			text, err := strconv.Unquote(`"` + args[1] + `"`)
 			ts.Check(errors.Join(err, os.WriteFile(ts.MkAbs(args[0]), []byte(text), 0o600)))
+		},
+		// pack FILE TO compresses a file as the name TO says.
+		"pack": func(ts *testscript.TestScript, _ bool, args []string) {
+			var packed bytes.Buffer
+			var w io.WriteCloser = gzip.NewWriter(&packed)
+			if strings.HasSuffix(args[1], ".zst") {
+				encoder, err := zstd.NewWriter(&packed)
+				ts.Check(err)
+				w = encoder
+			}
+			_, err := io.WriteString(w, ts.ReadFile(args[0]))
+			ts.Check(errors.Join(err, w.Close()))
+			ts.Check(os.WriteFile(ts.MkAbs(args[1]), packed.Bytes(), 0o600))
+		},
+		// cut FILE N keeps a file's first N bytes.
+		"cut": func(ts *testscript.TestScript, _ bool, args []string) {
+			ts.Check(os.Truncate(ts.MkAbs(args[0]), int64(number(ts, args[1]))))
+		},
+		// absent PATTERN checks that no file matches.
+		"absent": func(ts *testscript.TestScript, _ bool, args []string) {
+			names, err := filepath.Glob(ts.MkAbs(args[0]))
+			ts.Check(err)
+			if len(names) > 0 {
+				ts.Fatalf("found %q", names)
+			}
 		},
 		// numbers FILE N WIDTH writes the lines 1 to N, padded with zeros.
 		"numbers": func(ts *testscript.TestScript, _ bool, args []string) {

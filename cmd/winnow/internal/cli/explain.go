@@ -28,6 +28,10 @@ the key is there.`,
 			return err
 		}
 		return readFewKeys(args[0], func(db *winnow.DB) error {
+			key, err := storedKey(db, key)
+			if err != nil {
+				return err
+			}
 			trace, err := db.Explain(key)
 			if err != nil {
 				return err
@@ -86,8 +90,21 @@ of its values, and only its owner may read it. A PAGE of - is standard output.`,
 			opts.Keys = append(opts.Keys, key)
 		}
 		return writePage(cmd, *path, func(page io.Writer) error {
+			if err := makeStoredKeys(args[0], opts.Keys); err != nil {
+				return err
+			}
 			return waitFor(cmd, "Drawing", func() error { return view.Write(cmd.Context(), page, args[0], opts) })
 		})
 	}
 	return cmd
+}
+
+// makeStoredKeys replaces each key with its form in the store.
+func makeStoredKeys(dir string, keys [][]byte) error {
+	return readFewKeys(dir, func(db *winnow.DB) (err error) {
+		for i := 0; i < len(keys) && err == nil; i++ {
+			keys[i], err = storedKey(db, keys[i])
+		}
+		return err
+	})
 }

@@ -25,13 +25,13 @@ type filterDrawing struct {
 func newFilterCommand() *cobra.Command {
 	var in input
 	cmd := &cobra.Command{
-		Use:   "filter [FILE]",
+		Use:   "filter [FILE...]",
 		Short: "Add keys to a tiny Bloom filter, and draw its bits",
 		Long: `Filter adds keys to a filter of the kind that tables have, draws it, and tries it
 on 100,000 other keys. It stores nothing.` + formatsHelp,
 		Example: `  seq 40 | winnow filter
   seq 160 | winnow filter --lines 4`,
-		Args: argCount(0, 1),
+		Args: argCount(0, anyNumber),
 	}
 	in.addFlags(cmd)
 	addJSONFlag(cmd)
@@ -40,7 +40,10 @@ on 100,000 other keys. It stores nothing.` + formatsHelp,
 		if *lines < 1 || *lines > 1024 {
 			return errors.New("--lines must be from 1 to 1024")
 		}
-		if err := in.open(args); err != nil {
+		if err := in.check(cmd, args); err != nil {
+			return err
+		}
+		if err := in.bind(nil, readsKeys); err != nil {
 			return err
 		}
 		var d filterDrawing

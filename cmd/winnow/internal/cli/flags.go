@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -16,13 +17,20 @@ import (
 	"github.com/winnow/winnow/internal/lifetime"
 )
 
-// addLifetimeFlag adds a flag that, if given, makes keys expire.
-func addLifetimeFlag(cmd *cobra.Command, opts *[]winnow.PutOption, name, usage string) {
-	cmd.Flags().Func(name, usage+", such as 90s, 12h or 30d", func(s string) error {
-		d, err := lifetime.Parse(s)
-		*opts = []winnow.PutOption{winnow.TTL(d)}
+// addLifetimeFlag adds a flag for a length of time, which is above zero if it is given.
+func addLifetimeFlag(cmd *cobra.Command, d *time.Duration, name, usage string) {
+	cmd.Flags().Func(name, usage+", such as 90s, 12h or 30d", func(s string) (err error) {
+		*d, err = lifetime.Parse(s)
 		return err
 	})
+}
+
+// expireAfter returns the options of a key that lives for d, or for good if d is 0.
+func expireAfter(d time.Duration) []winnow.PutOption {
+	if d == 0 {
+		return nil
+	}
+	return []winnow.PutOption{winnow.TTL(d)}
 }
 
 func addSizeFlag(cmd *cobra.Command, size *int64, name, usage string) {

@@ -1,110 +1,206 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
-	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
+	"github.com/winnow/winnow"
 	"github.com/winnow/winnow/cmd/winnow/internal/records"
 )
 
-// input is a file of records that a command streams. It is open until the process ends.
+// input is the files of records that a command streams. Call check, then bind, then each.
 type input struct {
 	records.Options
-	name string
-	file *os.File
+	keying  keying
+	rejects rejects
+	timed   bool // event times are read, if the keys have them
+	files   []inputFile
+	label   []byte // for a store that has none
+	read    int64  // the records that were good
 }
 
-const formatsHelp = `
-
-FILE is standard input if it is left out or is -. Its format comes from --format,
-or else from its extension, or else is lines, where each line is a key. For csv,
-tsv and jsonl, --key names the column or field that holds the key.`
-
-func (in *input) addFlags(cmd *cobra.Command) {
-	formats := map[string]records.Format{"lines": records.Lines, "csv": records.CSV, "tsv": records.TSV, "jsonl": records.JSONL}
-	addChoiceFlag(cmd, &in.Format, formats, "format", "read format `F`: lines, csv, tsv or jsonl")
-	cmd.Flags().StringVar(&in.Key, "key", "", "take keys from the column or field `NAME`")
-	cmd.Flags().BoolVar(&in.NoHeader, "no-header", false, "the table has no header; name its columns 1, 2, ...")
-	separators := map[string]rune{",": ',', ";": ';', "|": '|', "tab": '\t'}
-	addChoiceFlag(cmd, &in.Separator, separators, "delimiter", "cells are divided by `C`: ',', ';', '|' or tab")
-	cmd.Flags().BoolVar(&in.HexKeys, "hex", false, "keys are in hexadecimal")
+type inputFile struct {
+	path string // "-" is standard input
+	info os.FileInfo
 }
 
-// open checks the flags and opens the file that args may name. It comes before
-// opening the store, so that a mistake creates none.
-func (in *input) open(args []string) (err error) {
-	in.name, in.file = "standard input", os.Stdin
-	named := len(args) > 0 && args[0] != "-"
-	if named {
-		in.name = args[0]
+func (f inputFile) name() string {
+	if f.path == "-" {
+		return "standard input"
 	}
-	if in.Format == "" {
-		in.Format = records.FormatOf(in.name)
-	}
-	switch table := in.Format == records.CSV || in.Format == records.TSV; {
-	case in.Format == records.Lines && (in.Key != "" || in.Value != ""):
-		return fmt.Errorf("%s is read as lines, which have no named fields; give --format csv, tsv or jsonl", in.name)
-	case in.Key == "" && (table || in.Format == records.JSONL):
-		return fmt.Errorf("%s is read as %s; say where its keys are with --key NAME, or take whole lines with --format lines", in.name, in.Format)
-	case in.NoHeader && !table:
-		return errors.New("--no-header is for csv and tsv")
-	case in.Separator != 0 && !table:
-		return errors.New("--delimiter is for csv and tsv")
-	case in.HexValues && in.Value == "":
-		return errors.New("--hex-values needs --value")
-	case named:
-		in.file, err = os.Open(in.name)
-	}
-	return err
+	return f.path
 }
 
-// each calls use for each batch, under a progress bar on w.
-func (in *input) each(cmd *cobra.Command, w io.Writer, use func(*records.Batch) error) error {
-	var size int64
-	if info, err := in.file.Stat(); err == nil && info.Mode().IsRegular() {
-		size = info.Size()
-	} else if isTerminal(in.file) {
-		w = io.Discard
+// check finds the files, and the mistakes that do not depend on the store.
+func (in *input) check(cmd *cobra.Command, paths []string) error {
+	if len(paths) == 0 {
+		paths = []string{"-"}
 	}
-	bar := startProgress(w, "Reading", size, unitBytes)
-	defer bar.stop()
-	for batch, err := range records.Read(cmd.Context(), bar.NewProxyReader(in.file), in.Options) {
+	in.Key = in.keying.asked // until the store has its say
+	for _, path := range paths {
+		info, err := statInput(path)
 		if err != nil {
-			return fmt.Errorf("%s: %w", in.name, err)
-		}
-		if err := use(batch); err != nil {
 			return err
+		}
+		file := inputFile{path, info}
+		if err := in.checkFormat(file); err != nil {
+			return err
+		}
+		in.files = append(in.files, file)
+	}
+	if in.HexKeys && (in.keying.asked.Fold || in.keying.asked.Trim) {
+		return errors.New("--fold and --trim are for text, and cannot go with --hex")
+	}
+	if in.HexValues && in.Value == "" {
+		return errors.New("--hex-values needs --value")
+	}
+	in.WantRejects = cmd.Flags().Changed("rejects")
+	if in.WantRejects {
+		return cmp.Or(in.keying.check(), in.checkTarget("--rejects", in.rejects.path))
+	}
+	return in.keying.check()
+}
+
+func statInput(path string) (os.FileInfo, error) {
+	if path == "-" {
+		return os.Stdin.Stat()
+	}
+	info, err := os.Stat(path)
+	if err == nil && info.IsDir() {
+		err = fmt.Errorf("%s is a directory; name the files in it", path)
+	}
+	return info, err
+}
+
+// checkTarget refuses to write a file that must not be written.
+func (in *input) checkTarget(flag, path string) error {
+	_, compression := records.Extensions(path)
+	info, err := os.Stat(path)
+	isTarget := func(f inputFile) bool { return os.SameFile(f.info, info) }
+	switch {
+	case path == "" || path == "-":
+		return fmt.Errorf("%s needs the name of a file", flag)
+	case compression != "":
+		return fmt.Errorf("%s writes plain text, so its name must not end in %s", flag, compression)
+	case err == nil && info.Mode().IsRegular() && slices.ContainsFunc(in.files, isTarget):
+		return fmt.Errorf("%s %s is an input too, and would be overwritten", flag, path)
+	}
+	return nil
+}
+
+// bind settles how keys are made for db, which may be nil, and checks that each file can give them.
+func (in *input) bind(db *winnow.DB, a access) (err error) {
+	in.Key, err = in.keying.recipeFor(db, a)
+	if err != nil {
+		return err
+	}
+	in.label = in.Key.Label()
+	if !in.timed {
+		in.Key.Time = ""
+	}
+	first := in.formatOf(in.files[0])
+	for _, file := range in.files {
+		format := in.formatOf(file)
+		switch {
+		case format != records.Lines && len(in.Key.Fields) == 0:
+			return fmt.Errorf("%s is read as %s; say where its keys are with --key NAME, or take whole lines with --format lines", file.name(), format)
+		case format == records.Lines && in.Key.Time != "":
+			return fmt.Errorf("the store's keys are %v, but %s is read as lines; give --format csv, tsv or jsonl", &in.Key, file.name())
+		case in.WantTexts && format != first && (!format.IsTable() || !first.IsTable()):
+			return fmt.Errorf("%s is %s and %s is %s, which cannot be printed together; give each a run of its own, or give --format",
+				in.files[0].name(), first, file.name(), format)
 		}
 	}
 	return nil
 }
 
-// stoppedError says how far a command that stores records had come.
-type stoppedError struct {
-	cause  error
-	stored int64
-}
-
-func stopped(cause error, stored int64) error {
-	if cause == nil {
-		return nil
+func (in *input) formatOf(file inputFile) records.Format {
+	if ext, _ := records.Extensions(file.path); in.Format == "" && ext == ".json" && len(in.Key.Fields) > 0 {
+		return records.JSONL
 	}
-	return &stoppedError{cause, stored}
+	return cmp.Or(in.Format, records.FormatOf(file.path))
 }
 
-func (e *stoppedError) Error() string {
-	return fmt.Sprintf("%v; %s stored", e.cause, count(e.stored, "record"))
+func (in *input) checkFormat(file inputFile) error {
+	format := in.formatOf(file)
+	switch table := format.IsTable(); {
+	case format == records.Lines && (len(in.Key.Fields) > 0 || in.Value != "" || in.Key.Time != ""):
+		return fmt.Errorf("%s is read as lines, which have no named fields; give --format csv, tsv or jsonl", file.name())
+	case in.NoHeader && !table:
+		return errors.New("--no-header is for csv and tsv")
+	case in.Separator != 0 && !table:
+		return errors.New("--delimiter is for csv and tsv")
+	case in.NoQuotes && !table:
+		return errors.New("--no-quotes is for csv and tsv")
+	}
+	return nil
 }
 
-func (e *stoppedError) Unwrap() error { return e.cause }
+// hasFields reports whether some file is a table or JSON.
+func (in *input) hasFields() bool {
+	return slices.ContainsFunc(in.files, func(f inputFile) bool { return in.formatOf(f) != records.Lines })
+}
 
-// count writes "1 key" or "1,000 keys".
-func count(n int64, noun string) string {
-	return humanize.Comma(n) + " " + english.PluralWord(int(min(n, 2)), noun, "")
+// each calls use for each batch, under a progress bar on w.
+func (in *input) each(cmd *cobra.Command, w io.Writer, use func(*records.Batch) error) (err error) {
+	if in.WantRejects {
+		if err := in.rejects.create(); err != nil {
+			return err
+		}
+		defer func() { err = cmp.Or(err, in.rejects.close(cmd, in.read)) }()
+	}
+	bar := in.startProgress(w)
+	defer bar.stop()
+	files := make([]records.File, len(in.files))
+	for i, f := range in.files {
+		files[i] = records.File{Name: f.name(), Format: in.formatOf(f), Regular: f.info.Mode().IsRegular(), Open: f.opener(bar)}
+	}
+	for batch, err := range records.ReadFiles(cmd.Context(), files, in.Options) {
+		if err != nil {
+			return err
+		}
+		if err := in.rejects.write(batch.Rejects); err != nil {
+			return err
+		}
+		if err := use(batch); err != nil {
+			return err
+		}
+		in.read += int64(len(batch.Keys))
+	}
+	return nil
+}
+
+func (in *input) startProgress(w io.Writer) *progress {
+	var size int64
+	for _, f := range in.files {
+		if f.path == "-" && isTerminal(os.Stdin) {
+			w = io.Discard
+		}
+		size += f.info.Size()
+	}
+	if slices.ContainsFunc(in.files, func(f inputFile) bool { return !f.info.Mode().IsRegular() }) {
+		size = 0
+	}
+	return startProgress(w, "Reading", size, unitBytes)
+}
+
+// opener returns the way to read the file under a progress bar.
+func (f inputFile) opener(bar *progress) func() (io.ReadCloser, error) {
+	return func() (io.ReadCloser, error) {
+		if f.path == "-" {
+			return io.NopCloser(bar.NewProxyReader(os.Stdin)), nil
+		}
+		file, err := os.Open(f.path)
+		// The proxy's own Close would end the bar.
+		return struct {
+			io.Reader
+			io.Closer
+		}{bar.NewProxyReader(file), file}, err
+	}
 }

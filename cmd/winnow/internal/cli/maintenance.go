@@ -23,14 +23,14 @@ func newDumpCommand() *cobra.Command {
 				bar := startProgress(outputOf(cmd).progressWriter(cmd), "Dumping", stats.Entries+stats.MemtableEntries, unitItems)
 				defer bar.stop()
 				it := db.Scan(winnow.Range{})
-				return cmp.Or(dump(outputOf(cmd), it, bar), it.Close())
+				return cmp.Or(dump(outputOf(cmd), db.Label(), it, bar), it.Close())
 			})
 		},
 	}
 }
 
-func dump(out *output, it *winnow.Iterator, bar *progress) error {
-	w, err := records.NewDumpWriter(out)
+func dump(out *output, label []byte, it *winnow.Iterator, bar *progress) error {
+	w, err := records.NewDumpWriter(out, label)
 	for err == nil && it.Next() {
 		value := it.Value()
 		err = it.Err()
@@ -132,6 +132,7 @@ func newCompactCommand() *cobra.Command {
 			})
 		},
 	}
+	w.addWaitFlag(cmd)
 	w.addTuningFlags(cmd)
 	return cmd
 }

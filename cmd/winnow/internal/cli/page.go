@@ -2,14 +2,11 @@ package cli
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 
-	"github.com/moby/sys/atomicwriter"
 	"github.com/spf13/cobra"
 )
 
@@ -39,39 +36,26 @@ func pageSaver(cmd *cobra.Command, path string) (func(page []byte) error, error)
 		}, nil
 	}
 	info, err := os.Stat(path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return fileReplacer(path)
-	case err != nil:
-		return nil, err
-	case info.Mode()&(fs.ModeNamedPipe|fs.ModeCharDevice) != 0: // such as /dev/stdout, which must not be replaced
+	if err == nil && info.Mode()&(fs.ModeNamedPipe|fs.ModeCharDevice) != 0 { // such as /dev/stdout, which must not be replaced
 		return func(page []byte) error { return os.WriteFile(path, page, pageMode) }, nil
 	}
-	// A rename alone would replace even a file that is read-only.
-	if err := tryWriter(os.OpenFile(path, os.O_WRONLY, 0)); err != nil {
-		return nil, err
-	}
-	target, err := filepath.EvalSymlinks(path)
+	trial, err := newReplacement(path, pageMode)
 	if err != nil {
 		return nil, err
 	}
-	return fileReplacer(target)
+	trial.abandon() // so that a run that is killed leaves nothing
+	return func(page []byte) error { return replacePage(path, page) }, nil
 }
 
-// fileReplacer renames a new file over path. The old one thus outlives a failure,
-// and passes on neither its mode nor its readers.
-func fileReplacer(path string) (func(page []byte) error, error) {
-	// A writer that is closed unused leaves nothing behind.
-	if err := tryWriter(atomicwriter.New(path, pageMode)); err != nil {
-		return nil, err
-	}
-	return func(page []byte) error { return atomicwriter.WriteFile(path, page, pageMode) }, nil
-}
-
-// tryWriter closes a writer that was opened only to see whether it could be.
-func tryWriter(w io.Closer, err error) error {
+// replacePage makes a new file, so the old one passes on neither its mode nor its readers.
+func replacePage(path string, page []byte) error {
+	file, err := newReplacement(path, pageMode)
 	if err != nil {
 		return err
 	}
-	return w.Close()
+	defer file.abandon()
+	if _, err := file.Write(page); err != nil {
+		return err
+	}
+	return file.commit()
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"os/signal"
 	"runtime/debug"
@@ -16,7 +17,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/winnow/winnow"
-	"github.com/winnow/winnow/cmd/winnow/internal/printable"
 )
 
 // The exit statuses.
@@ -46,7 +46,7 @@ func Main() int {
 	if ctx.Err() != nil {
 		message = strings.NewReplacer(ctx.Err().Error(), "interrupted", context.Cause(ctx).Error(), "interrupted").Replace(message)
 	}
-	fmt.Fprintf(os.Stderr, "winnow: %s\n", printable.AppendText(nil, []byte(message)))
+	note(root, "%s", message)
 	return status
 }
 
@@ -87,8 +87,8 @@ Exit status: 0 done, 1 not found or damage found, 2 any other failure.`,
 			root.AddCommand(cmd)
 		}
 	}
-	group("Keys:", newPutCommand(), newGetCommand(), newDeleteCommand(), newScanCommand())
-	group("Files of records:", newLoadCommand(), newMissingCommand(), newDedupCommand())
+	group("Keys:", newPutCommand(), newGetCommand(), newDeleteCommand(), newScanCommand(), newCountCommand())
+	group("Files of records:", newLoadCommand(), newMissingCommand(), newPresentCommand(), newDedupCommand())
 	group("Upkeep:", newDumpCommand(), newRestoreCommand(), newCheckpointCommand(), newVerifyCommand(), newRepairCommand(), newCompactCommand())
 	group("Seeing inside:", newStatsCommand(), newExplainCommand(), newInspectCommand(), newViewCommand(), newFilterCommand(), newBenchCommand())
 	return root
@@ -104,6 +104,8 @@ func version() string {
 func usageError(cmd *cobra.Command, err error) error {
 	return fmt.Errorf("%w\nUsage: %s\nRun '%s --help' for more", err, cmd.UseLine(), cmd.CommandPath())
 }
+
+const anyNumber = math.MaxInt
 
 // argCount accepts from least to most arguments.
 func argCount(least, most int) cobra.PositionalArgs {

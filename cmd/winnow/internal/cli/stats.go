@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/cmd/winnow/internal/recipe"
 )
 
 func newStatsCommand() *cobra.Command {
@@ -23,7 +24,11 @@ so a key that was overwritten or deleted may have several.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return readFewKeys(args[0], func(db *winnow.DB) error {
 				stats := db.Stats()
-				return printReport(cmd, stats, formatStats(stats))
+				text := formatStats(stats)
+				if keys, err := recipe.FromLabel(db.Label()); err == nil && keys.Label() != nil {
+					text += "\nkeys: " + keys.String()
+				}
+				return printReport(cmd, stats, text)
 			})
 		},
 	}

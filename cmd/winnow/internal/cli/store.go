@@ -1,17 +1,25 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/internal/lifetime"
 )
 
+// lockPoll is how often a writer that waits tries the lock.
+const lockPoll = 50 * time.Millisecond
+
+const unknownHolder = "another process"
+
 func withStore(dir string, opts winnow.Options, use func(*winnow.DB) error) error {
-	if dir == "" { // as from an unset variable
-		return errors.New("DIR is empty")
+	if dir == "" {
+		return errors.New("DIR is empty") // as from an unset variable
 	}
 	db, err := winnow.Open(dir, &opts)
 	if err != nil {
@@ -38,6 +46,23 @@ func readFewKeys(dir string, use func(*winnow.DB) error) error {
 type writer struct {
 	options winnow.Options
 	noMerge bool
+	wait    time.Duration
+}
+
+func (w *writer) addFlags(cmd *cobra.Command) {
+	w.addWaitFlag(cmd)
+	cmd.Flags().BoolVar(&w.noMerge, "no-merge", false, "do not wait for levels to be compacted at the end")
+}
+
+func (w *writer) addWaitFlag(cmd *cobra.Command) {
+	cmd.Flags().Func("wait", "wait up to `D` for another writer to finish; a command that only reads never has to", func(s string) (err error) {
+		if d, err := time.ParseDuration(s); err == nil && d == 0 {
+			w.wait = 0
+			return nil
+		}
+		w.wait, err = lifetime.Parse(s)
+		return err
+	})
 }
 
 // addTuningFlags adds the flags that shape the tables that the command writes.
@@ -49,22 +74,61 @@ func (w *writer) addTuningFlags(cmd *cobra.Command) {
 	addSizeFlag(cmd, &w.options.TableBytes, "table-size", "end a table at `SIZE` (default: one to four memtables, as the store grows)")
 }
 
-func (w *writer) addNoMergeFlag(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&w.noMerge, "no-merge", false, "do not wait for levels to be compacted at the end")
-}
-
 // write does not sync each write: what was written survives a killed process
 // anyway, and Close makes it survive power loss before the command ends.
+// If use fails with a new store still unused, there is then no store.
 func (w *writer) write(cmd *cobra.Command, dir string, use func(*winnow.DB) error) error {
-	opts := w.options
-	opts.NoSync = true
-	return withStore(dir, opts, func(db *winnow.DB) error {
+	vacancy := findVacancy(dir)
+	err := w.withLock(cmd.Context(), dir, func(db *winnow.DB) error {
 		if err := use(db); err != nil || w.noMerge {
 			return err
 		}
 		// A command is never idle, which is when a store tidies itself.
 		return waitFor(cmd, "Compacting", func() error { return db.Settle(cmd.Context()) })
 	})
+	if err != nil && vacancy != nil {
+		return errors.Join(err, vacancy.restore())
+	}
+	return err
+}
+
+// withLock opens the store for writing, once no other writer has it.
+func (w *writer) withLock(ctx context.Context, dir string, use func(*winnow.DB) error) error {
+	opts := w.options
+	opts.NoSync = true
+	for deadline := time.Now().Add(w.wait); ; {
+		opened := false
+		err := withStore(dir, opts, func(db *winnow.DB) error {
+			opened = true
+			return use(db)
+		})
+		if opened || !errors.Is(err, winnow.ErrLocked) {
+			return err
+		}
+		if !time.Now().Before(deadline) {
+			return w.lockedError(dir)
+		}
+		select {
+		case <-time.After(lockPoll):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (w *writer) lockedError(dir string) error {
+	if w.wait > 0 {
+		return fmt.Errorf("%s is still locked by %s, after --wait %v", dir, lockHolder(dir), w.wait)
+	}
+	return fmt.Errorf("%s is locked by %s; --wait D waits for it", dir, lockHolder(dir))
+}
+
+// apply writes a batch of keys that were made as label says.
+func apply(db *winnow.DB, label []byte, writes *winnow.Batch) error {
+	if err := setLabel(db, label); err != nil {
+		return err
+	}
+	return db.Apply(writes)
 }
 
 // waitFor does work whose length is unknown, behind a spinner.

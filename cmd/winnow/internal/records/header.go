@@ -2,182 +2,199 @@ package records
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
-// maxTitleLines is how far down a header is looked for.
-const maxTitleLines = 50
+const (
+	// maxTitleLines is how far down a header is looked for.
+	maxTitleLines  = 50
+	maxHeaderBytes = 2 << 20
+	maxColumns     = 1 << 16
+)
 
-// columns say where a table's rows keep their keys and values.
-type columns struct {
-	header     []byte // nil if there is none
-	separator  rune
-	key, value int
-	needed     int // cells that each row must have
-	width      int // cells that a row may fill
+// separators are those that are found unasked.
+const separators = ",;\t|"
+
+// header is a row read as the names of columns.
+type header struct {
+	dialect
+	text         []byte
+	line         int
+	names, plain []string // as written, and as plainName has them; up to the last that is not blank
+	width        int      // the cells that a row may fill, named or not
 }
 
-// separators lists what may divide cells, the likeliest first.
-func (p *parser) separators() []rune {
-	if p.Separator != 0 {
-		return []rune{p.Separator}
+// String lists the first names.
+func (h *header) String() string {
+	return fmt.Sprintf("%.40q", h.names[:min(len(h.names), 40)])
+}
+
+// dialectOf returns the dialect of a table that separator divides.
+func (p *parser) dialectOf(separator byte) dialect {
+	d := dialect{separator: separator, quoting: strictQuotes}
+	if p.NoQuotes {
+		d.quoting = noQuotes
+	} else if separator == '\t' && (p.format == TSV || p.Separator == 0) {
+		d.quoting = looseQuotes
 	}
-	if p.Format == TSV {
-		return []rune{'\t', ',', ';', '|'}
+	return d
+}
+
+// asHeader reads text as a header that separator divides.
+func (p *parser) asHeader(text []byte, separator byte) *header {
+	h := &header{dialect: p.dialectOf(separator), text: text, line: p.lines.first}
+	bare := unquoted(text)
+	count := bytes.Count(bare, []byte{separator})
+	// The header alone decides this, so that a key never depends on other rows.
+	h.padded = separator > ' ' && count > 0 && count == bytes.Count(bare, []byte{separator, ' '})
+
+	forgiving := h.dialect // titles often have stray quotes
+	if forgiving.quoting == strictQuotes {
+		forgiving.quoting = looseQuotes
 	}
-	return []rune{',', ';', '\t', '|'}
+	var r row
+	_ = r.split(text, forgiving, maxColumns, nil) // loose quotes on one line have no errors
+	h.width = r.count
+	for i := range min(r.filled, maxColumns) {
+		name := string(r.content(i))
+		h.names, h.plain = append(h.names, name), append(h.plain, plainName(name))
+	}
+	return h
+}
+
+var quotedText = regexp.MustCompile(`"[^"]*"?`)
+
+// unquoted replaces each quoted cell with a letter.
+func unquoted(row []byte) []byte {
+	if bytes.IndexByte(row, '"') < 0 {
+		return row
+	}
+	return quotedText.ReplaceAll(row, []byte("q"))
+}
+
+// namingKey returns text as a header, if some separator gives it the name of the key's first part.
+func (t *table) namingKey(text []byte) (found *header, err error) {
+	candidates := separators
+	if t.Separator != 0 {
+		candidates = string(t.Separator)
+	} else if t.format == TSV {
+		candidates = "\t,;|" // the first serves a single column
+	}
+	for _, separator := range []byte(candidates) {
+		h := t.asHeader(text, separator)
+		switch {
+		case !slices.Contains(h.plain, t.keyName):
+		case found == nil || found.width == 1 && h.width > 1:
+			found = h
+		case h.width > 1:
+			return nil, fmt.Errorf("it is not clear whether %q or %q divides the header; give --delimiter", found.separator, separator)
+		}
+	}
+	if found != nil {
+		found.text = bytes.Clone(text)
+	}
+	return found, nil
 }
 
 // findHeader reads up to the first row that names the key's column.
-func (p *parser) findHeader() (columns, error) {
-	var above [][]byte
-	firstLine := 0
-	for len(above) < maxTitleLines {
-		text, line, err := p.headerCandidate()
-		if errors.Is(err, io.EOF) && len(above) > 0 {
+func (t *table) findHeader() (*header, error) {
+	t.lines.vet = vetHeader
+	var firstLine, blockStart int // blockStart is the first title with no empty row after it
+	for len(t.titles) < maxTitleLines {
+		text, err := t.headerCandidate()
+		if errors.Is(err, io.EOF) && len(t.titles) > 0 {
 			break
 		} else if err != nil {
-			return columns{}, err
+			return nil, err
 		}
-		firstLine = cmp.Or(firstLine, line)
-		names, separator := p.splitHeader(text)
-		if names == nil || filled(names) == 1 && p.widerHeaderFollows() {
-			above = append(above, text)
+		if isEmptyRow(text) {
+			blockStart = len(t.titles)
 			continue
 		}
-		if isTable(above, separator, filled(names)) {
-			break // the name is in a cell of data
+		h, err := t.namingKey(text)
+		if err != nil {
+			return nil, t.stop(err)
 		}
-		cols := columns{header: text, separator: separator, width: len(names), needed: len(names)}
-		for cols.needed > 1 && isBlank(names[cols.needed-1]) {
-			cols.needed--
+		if h != nil {
+			return h, t.checkTitles(h, t.titles[blockStart:])
 		}
-		var keyErr, valueErr error
-		cols.key, keyErr = column(names, p.Key)
-		if p.Value != "" {
-			cols.value, valueErr = column(names, p.Value)
+		if len(t.titles) == 0 {
+			firstLine = t.lines.first
 		}
-		if err := cmp.Or(keyErr, valueErr); err != nil {
-			return columns{}, &Error{line, err}
-		}
-		return cols, nil
+		t.titles = append(t.titles, bytes.Clone(text))
 	}
-	return columns{}, errorAt(firstLine, "no header has a column %q; the input begins %.200q", p.Key, above[0])
+	advice := "--no-header, --delimiter or --skip"
+	if bytes.IndexByte(t.titles[0], 0) >= 0 {
+		advice = "--encoding utf-16le or utf-16be"
+	}
+	return nil, errorAt(firstLine, "no header has a column %q; the input begins %.200q; check --key, or give %s", t.Key.Fields[0], t.titles[0], advice)
+}
+
+func isEmptyRow(text []byte) bool { return len(bytes.TrimLeft(text, separators+" ")) == 0 }
+
+func vetHeader(start []byte) error {
+	if len(start) >= maxHeaderBytes && !isEmptyRow(start) {
+		return fmt.Errorf("the header is longer than %d MiB", maxHeaderBytes>>20)
+	}
+	return nil
 }
 
 // openCell matches a line that ends inside a quoted cell.
-var openCell = regexp.MustCompile(`(^|[,;\t|])"([^"]|"")*$`)
+var openCell = regexp.MustCompile(`(^|[,;\t|] ?)"([^"]|"")*$`)
 
-// headerCandidate returns the next row that is not empty, and its line.
-func (p *parser) headerCandidate() (text []byte, line int, err error) {
-	text, err = p.lines.nextFilled()
-	text, line = bytes.Clone(text), p.lines.number
-	for err == nil && bytes.Count(text, []byte{'"'})%2 == 1 && openCell.Match(text) {
-		var more []byte
-		more, err = p.lines.next()
-		if errors.Is(err, io.EOF) || p.lines.number > line+maxTitleLines {
-			return nil, 0, errorAt(line, "a quoted cell is not closed")
+// headerCandidate returns the next row, whose separator is not yet known.
+func (t *table) headerCandidate() ([]byte, error) {
+	hasOddQuotes := func(text []byte) bool { return bytes.Count(text, []byte{'"'})%2 == 1 }
+	text, err := t.lines.next()
+	open := !t.NoQuotes && len(text) < maxHeaderBytes && hasOddQuotes(text) && openCell.Match(text)
+	for open && err == nil {
+		text, err = t.lines.extend()
+		if errors.Is(err, io.EOF) || t.lines.number > t.lines.first+maxTitleLines {
+			return nil, t.stop(fmt.Errorf("%w, or pass over a title with --skip", errOpenQuote))
 		}
-		text = append(append(text, '\n'), more...)
+		open = hasOddQuotes(text)
 	}
-	return text, line, err
-}
-
-// splitHeader splits text into the most cells among which is the key's name.
-// It returns nil if no separator gives that name.
-func (p *parser) splitHeader(text []byte) (names []string, separator rune) {
-	for _, s := range p.separators() {
-		cells := splitRow(text, s)
-		if len(cells) > len(names) && slices.ContainsFunc(cells, func(c string) bool { return sameName(c, p.Key) }) {
-			names, separator = cells, s
-		}
-	}
-	return names, separator
-}
-
-// widerHeaderFollows tells a title that happens to be the key's name from the
-// header of a single column.
-func (p *parser) widerHeaderFollows() bool {
-	for {
-		line, err := p.lines.nextFilled()
-		if err != nil {
-			return false // the next read meets it again
-		}
-		if len(bytes.Trim(line, ",;\t")) > 0 {
-			p.lines.unread()
-			names, _ := p.splitHeader(line)
-			return filled(names) > 1
-		}
-	}
-}
-
-// isTable reports whether rows look like a table of that width, not a title.
-func isTable(rows [][]byte, separator rune, width int) bool {
-	wide := 0
-	for _, row := range rows {
-		if row[0] != '#' && filled(splitRow(row, separator)) >= width {
-			wide++
-		}
-	}
-	return width > 1 && wide > 1
-}
-
-var nameNoise = strings.NewReplacer(" ", "", "\u00a0", "", "_", "", "-", "", `"`, "")
-
-// sameName reports whether two column names differ only as "User ID" and
-// "user_id" do.
-func sameName(a, b string) bool {
-	plain := nameNoise.Replace(strings.TrimSpace(a))
-	return a == b || plain != "" && strings.EqualFold(plain, nameNoise.Replace(strings.TrimSpace(b)))
-}
-
-// column finds a name in a header. Its exact spelling settles a tie.
-func column(names []string, name string) (int, error) {
-	var exact, alike []int
-	for i, n := range names {
-		if strings.TrimSpace(n) == name {
-			exact = append(exact, i)
-		}
-		if sameName(n, name) {
-			alike = append(alike, i)
-		}
-	}
-	switch {
-	case len(exact) == 1:
-		return exact[0], nil
-	case len(alike) == 1:
-		return alike[0], nil
-	case len(alike) == 0:
-		return 0, fmt.Errorf("the header has no column %q, only %.40q", name, names)
-	}
-	return 0, fmt.Errorf("columns %d and %d are both named %q", alike[0]+1, alike[1]+1, name)
-}
-
-// guessesSeparator reports whether only the rows can tell what divides them.
-func (p *parser) guessesSeparator() bool { return p.NoHeader && p.Format == CSV && p.Separator == 0 }
-
-// numberColumns sets up a table that has no header.
-func (p *parser) numberColumns() (columns, error) {
-	key, keyErr := strconv.Atoi(p.Key)
-	value, valueErr := strconv.Atoi(cmp.Or(p.Value, "1"))
-	if keyErr != nil || valueErr != nil || key < 1 || value < 1 {
-		return columns{}, errors.New("without a header, name columns by number, from 1")
-	}
-	first, err := p.lines.nextFilled()
 	if err != nil {
-		return columns{}, err
+		return nil, err
 	}
-	p.lines.unread()
-	separator := p.separators()[0]
-	if p.guessesSeparator() {
-		separator = cmp.Or(ownSeparator(first), separator)
+	if err := vetHeader(text); err != nil {
+		return nil, t.stop(err)
 	}
-	return columns{separator: separator, key: key - 1, value: value - 1, needed: max(key, value)}, nil
+	if !utf8.Valid(text) {
+		return nil, t.stop(errNotUTF8)
+	}
+	return text, nil
+}
+
+// checkTitles refuses a header that may be a row of data, which happens to hold the key's
+// name, in a table that starts with the rows directly above it.
+func (t *table) checkTitles(h *header, above [][]byte) error {
+	for _, text := range above {
+		top := t.asHeader(text, h.separator)
+		if text[0] == '#' || top.padded != h.padded || filled(h.names) < 2 || filled(top.names) < filled(h.names) {
+			continue
+		}
+		if looksLikeNames(top.names) || !looksLikeNames(h.names) {
+			return t.stop(fmt.Errorf("no header has a column %q, unless this row is the header and %.200q a title; if so, give --skip %d",
+				t.Key.Fields[0], text, h.line-1))
+		}
+		break
+	}
+	return nil
+}
+
+// filled counts the cells that hold more than white space.
+func filled(cells []string) (n int) {
+	for _, cell := range cells {
+		if strings.TrimSpace(cell) != "" {
+			n++
+		}
+	}
+	return n
 }

@@ -2,182 +2,259 @@ package records
 
 import (
 	"bytes"
-	"encoding/csv"
+	"cmp"
 	"errors"
-	"regexp"
-	"strings"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"unicode/utf8"
 )
 
-// parseTable reads CSV or TSV.
+// table reads CSV or TSV.
+type table struct {
+	*parser
+	keyName string   // the plainName of the key's first part
+	titles  [][]byte // the rows above the header
+
+	header       *header         // nil if there is none
+	columns      map[string]bool // its plain names
+	headerIsSure bool            // --skip led straight to it
+	started      bool            // a row has come under it
+	dialect      dialect
+	order        []int // of the cells when printed, if they must be laid out anew
+
+	keyColumns              []int
+	valueColumn, timeColumn int // -1 if there is none
+	needed                  int // the cells that each row must have
+
+	row           row
+	afterEmptyRow bool
+	record        record
+}
+
 func (p *parser) parseTable() error {
-	find := p.findHeader
-	if p.NoHeader {
-		find = p.numberColumns
+	t := &table{parser: p, keyName: plainName(p.Key.Fields[0])}
+	if err := t.begin(); err != nil {
+		return err
 	}
-	cols, err := find()
+	t.vetWith(t.vetRow)
+	extend := t.extendRow
+	for {
+		text, err := t.lines.next()
+		if errors.Is(err, io.EOF) {
+			return cmp.Or(t.start(), err)
+		} else if err != nil {
+			return err
+		}
+		if err := t.parseRow(text, extend); err != nil {
+			return err
+		}
+	}
+}
+
+// begin finds the columns.
+func (t *table) begin() error {
+	if t.NoHeader {
+		return t.findColumns(func(name string) (int, error) {
+			n, err := strconv.Atoi(name)
+			if err != nil || n < 1 || n > maxColumns {
+				return 0, fmt.Errorf("without a header, name columns by number, from 1 to %d", maxColumns)
+			}
+			t.needed = max(t.needed, n)
+			return n - 1, nil
+		})
+	}
+	h, err := t.findHeader()
 	if err != nil {
 		return err
 	}
-	p.batch.Header = cols.header
-	rows := newRowReader(p.lines, cols.separator)
-	rows.padded = isPadded(cols.header, cols.separator)
-	for {
-		cells, err := rows.next()
-		if err != nil {
-			return err
-		}
-		switch {
-		case filled(cells) == 0:
-			continue
-		case p.guessesSeparator() && !fitsSeparator(rows.text, cells, cols.separator):
-			return errorAt(rows.line, "with no header it is not clear whether %q or %q divides the cells; give --delimiter",
-				cols.separator, ownSeparator(rows.text))
-		case cols.header != nil && (len(cells) < cols.needed || filled(cells[min(len(cells), cols.width):]) > 0):
-			return errorAt(rows.line, "the row has %d cells and the header %d", len(cells), cols.needed)
-		case len(cells) < cols.needed:
-			return errorAt(rows.line, "the row has no column %d", cols.needed)
-		case cells[cols.key] == "":
-			// Taken as a key, it would make all such rows duplicates of the first.
-			return errorAt(rows.line, "the key's column, %q, is empty", p.Key)
-		}
-		if err := p.add(rows.line, trimLineEnd(rows.text), cells[cols.key], cells[cols.value]); err != nil {
-			return err
-		}
+	t.headerIsSure = t.Skip != nil && len(t.titles) == 0
+	if err := t.useHeader(h); err != nil {
+		return t.stop(err)
 	}
+	return nil
 }
 
-var quotedText = regexp.MustCompile(`"[^"]*"?`)
-
-// unquoted replaces each quoted cell with a letter.
-func unquoted(row []byte) []byte {
-	if bytes.IndexByte(row, '"') < 0 {
-		return row
+func (t *table) useHeader(h *header) error {
+	if len(h.names) == maxColumns {
+		return fmt.Errorf("the header has %d columns or more", maxColumns)
 	}
-	return quotedText.ReplaceAll(row, []byte("q"))
+	t.header, t.dialect, t.needed, t.started = h, h.dialect, len(h.names), false
+	t.columns = map[string]bool{}
+	for _, name := range h.plain {
+		t.columns[name] = true
+	}
+	return nil
 }
 
-// ownSeparator returns what a row of CSV seems to be divided by, or 0 if nothing.
-func ownSeparator(row []byte) rune {
-	bare := unquoted(row)
-	for _, separator := range ",;\t" {
-		if bytes.ContainsRune(bare, separator) {
-			return separator
+func (t *table) findColumns(find func(name string) (int, error)) (err error) {
+	column := func(name string) int {
+		if name == "" {
+			return -1
 		}
+		i, findErr := find(name)
+		err = cmp.Or(err, findErr)
+		return i
 	}
-	return 0
-}
-
-// fitsSeparator reports whether a row would have these cells if it were the first,
-// from which the separator was guessed. If not, its key would depend on that row.
-func fitsSeparator(row []byte, cells []string, separator rune) bool {
-	if separator == ',' && len(cells) > 1 {
-		return true
+	t.keyColumns = t.keyColumns[:0]
+	for _, name := range t.Key.Fields {
+		t.keyColumns = append(t.keyColumns, column(name))
 	}
-	own := ownSeparator(row)
-	return own == 0 || own == separator
+	t.valueColumn, t.timeColumn = column(t.Value), column(t.Key.Time)
+	return err
 }
 
-// isPadded reports whether a space follows each separator of a header. If so, the
-// space is part of the separator in every row.
-func isPadded(header []byte, separator rune) bool {
-	bare := string(unquoted(header))
-	n := strings.Count(bare, string(separator))
-	return separator != '\t' && n > 0 && n == strings.Count(bare, string(separator)+" ")
+// start comes before the first row under a header, which until then may prove to be a title.
+func (t *table) start() error {
+	if t.started || t.header == nil {
+		return nil
+	}
+	t.started = true
+	if err := t.findColumns(t.header.column); err != nil {
+		return errorAt(t.header.line, "%w", err)
+	}
+	return t.align()
 }
 
-// filled counts the cells that hold more than white space.
-func filled(cells []string) (n int) {
-	for _, cell := range cells {
-		if !isBlank(cell) {
-			n++
+// keep is how many of a row's cells are of use.
+func (t *table) keep() int {
+	if t.header != nil {
+		return min(t.header.width, maxColumns)
+	}
+	return t.needed
+}
+
+func (t *table) parseRow(text []byte, extend func() ([]byte, error)) error {
+	if t.dialect.separator == 0 {
+		if isEmptyRow(text) {
+			return nil
+		}
+		if err := t.chooseSeparator(text); err != nil {
+			return t.stop(err)
 		}
 	}
-	return n
-}
-
-func isBlank(cell string) bool { return strings.TrimSpace(cell) == "" }
-
-// rowReader reads rows and keeps the text of each. It gives encoding/csv one
-// line at a time, so what was given since the last row is this row's text.
-type rowReader struct {
-	lines *lineReader
-	csv   *csv.Reader
-	line  int    // where the row starts
-	text  []byte // the row as it came
-	given []byte // its latest line, ended by '\n'
-	rest  []byte // the part of given that csv has yet to take
-
-	padded bool // a space after a separator belongs to it
-	quoted bool // unpad is inside a quoted cell
-}
-
-func newRowReader(lines *lineReader, separator rune) *rowReader {
-	r := &rowReader{lines: lines}
-	r.csv = csv.NewReader(r)
-	r.csv.Comma, r.csv.FieldsPerRecord, r.csv.ReuseRecord = separator, -1, true
-	return r
-}
-
-func (r *rowReader) next() ([]string, error) {
-	r.text = r.text[:0]
-	cells, err := r.csv.Read()
-	syntax, ok := errors.AsType[*csv.ParseError](err)
+	cause := t.row.split(text, t.dialect, t.keep(), extend)
 	switch {
-	case !ok:
-		return cells, err
-	case r.csv.Comma == '\t' && r.line == r.lines.number:
-		// Spreadsheets quote TSV cells; in other programs' TSV a quote is text.
-		return strings.Split(string(trimLineEnd(r.text)), "\t"), nil
+	case cause == nil:
+	case !errors.Is(cause, errStrayQuote) && !errors.Is(cause, errOpenQuote) && !errors.Is(cause, errSwallowedRows):
+		return cause
+	case t.lines.number > t.lines.first: // where the next row starts is not known, so this one cannot be passed over
+		return t.stop(cause)
 	}
-	return nil, &Error{r.line, syntax.Err}
+	if t.row.filled == 0 || len(t.titles) > 0 && t.isTitle() {
+		t.afterEmptyRow = true
+		return nil
+	}
+	if !utf8.Valid(t.row.text) {
+		return t.stop(errNotUTF8)
+	}
+	cause = cmp.Or(cause, t.checkCells())
+
+	var isHeader bool
+	var err error
+	if t.header == nil {
+		err = t.checkSeparator()
+	} else if cause != nil || t.lines.marked || t.mayBeHeader() {
+		isHeader, err = t.takeHeader()
+	}
+	if err != nil {
+		return t.stop(err)
+	}
+	t.afterEmptyRow = false
+	if isHeader {
+		return nil
+	}
+	if err := t.start(); err != nil {
+		return err
+	}
+	if cause == nil {
+		cause = t.addRow()
+	}
+	if cause == nil {
+		return nil
+	}
+	var header []byte
+	if t.header != nil {
+		header = t.header.text
+	}
+	return t.reject(cause, header, t.row.text)
 }
 
-// Read is for encoding/csv.
-func (r *rowReader) Read(buf []byte) (int, error) {
-	for len(r.rest) == 0 {
-		line, err := r.lines.next()
-		if err != nil {
-			return 0, err
-		}
-		if len(r.text) == 0 {
-			if len(bytes.TrimSpace(line)) == 0 {
-				continue
-			}
-			r.line = r.lines.number
-		}
-		r.text = append(r.text, r.lines.raw...)
-		if len(r.text) > maxRecordBytes {
-			return 0, errorAt(r.line, "a quoted cell is not closed within %d MiB", maxRecordBytes>>20)
-		}
-		r.given = append(append(r.given[:0], line...), '\n')
-		r.rest = r.given
-		if r.padded {
-			r.rest = r.unpad(r.given)
-		}
-	}
-	n := copy(buf, r.rest)
-	r.rest = r.rest[n:]
-	return n, nil
+// isTitle reports whether the row repeats a title, as a joined file would.
+func (t *table) isTitle() bool {
+	return slices.ContainsFunc(t.titles, func(title []byte) bool { return bytes.Equal(title, t.row.text) })
 }
 
-// unpad drops, in place, one space after each separator. The csv package's own
-// option would trim keys.
-func (r *rowReader) unpad(line []byte) []byte {
-	kept, afterSeparator := line[:0], false
-	for _, c := range line {
-		if c != ' ' || !afterSeparator {
-			kept = append(kept, c)
-		}
-		r.quoted = r.quoted != (c == '"')
-		afterSeparator = !r.quoted && rune(c) == r.csv.Comma
+func (t *table) checkCells() error {
+	switch {
+	case t.header != nil && (t.row.count < t.needed || t.row.filled > t.header.width):
+		return fmt.Errorf("the row has %d cells and the header %d", t.row.count, t.needed)
+	case t.row.count < t.needed:
+		return fmt.Errorf("the row has no column %d", t.needed)
 	}
-	return kept
+	return nil
 }
 
-// splitRow splits one row, forgiving stray quotes, which titles often have.
-func splitRow(text []byte, separator rune) []string {
-	r := csv.NewReader(bytes.NewReader(text))
-	r.Comma, r.LazyQuotes = separator, true
-	cells, _ := r.Read()
-	return cells
+func (t *table) addRow() error {
+	r := &t.record
+	r.text, r.value, r.parts = t.row.text, t.row.text, r.parts[:0]
+	for _, column := range t.keyColumns {
+		r.parts = append(r.parts, t.row.content(column))
+	}
+	if t.valueColumn >= 0 {
+		r.value = t.row.content(t.valueColumn)
+	}
+	if t.timeColumn >= 0 {
+		r.time = t.row.content(t.timeColumn)
+	}
+	if t.order != nil {
+		r.text = t.aligned()
+	}
+	return t.addFields(r)
+}
+
+var errSwallowedRows = errors.New("a quote opens a cell of several lines, but each could be a row; " +
+	"if quotes are ordinary text here give --no-quotes, and if not, --format csv --delimiter tab")
+
+// extendRow adds a line to a row that has a quoted cell open.
+func (t *table) extendRow() ([]byte, error) {
+	before := len(t.row.text)
+	text, err := t.lines.extend()
+	if err != nil || t.dialect.quoting != looseQuotes {
+		return text, err
+	}
+	isRow := func(line []byte) bool { return bytes.Count(line, []byte{'\t'})+1 >= t.needed }
+	if isRow(text[before:]) && isRow(text[:bytes.IndexAny(text, "\r\n")]) {
+		return nil, errSwallowedRows
+	}
+	return text, nil
+}
+
+// vetRow refuses a row by its start.
+func (t *table) vetRow(start []byte) error {
+	d := t.dialect
+	if d.separator == 0 {
+		return nil
+	}
+	if d.quoting == looseQuotes {
+		d.quoting = strictQuotes // the closing quote may be still to come
+	}
+	var r row
+	_ = r.split(start, d, t.keep(), nil) // it has the cells up to any error
+	if t.header != nil && r.filled > t.header.width {
+		return fmt.Errorf("the row has over %d cells and the header %d", r.count-1, t.needed)
+	}
+	if err := t.start(); err != nil { // no header is so long
+		return err
+	}
+	for _, column := range t.keyColumns {
+		if column >= len(r.cells) {
+			continue
+		}
+		if err := t.vetKey(r.raw(column)); err != nil {
+			return err
+		}
+	}
+	return nil
 }

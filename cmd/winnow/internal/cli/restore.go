@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/cmd/winnow/internal/recipe"
+	"github.com/winnow/winnow/cmd/winnow/internal/records"
+)
+
+type restoreCommand struct {
+	input
+	writer
+}
+
+func newRestoreCommand() *cobra.Command {
+	var r restoreCommand
+	cmd := &cobra.Command{
+		Use:   "restore DIR [FILE]",
+		Short: "Store what dump printed",
+		Long: `Restore adds a dump's keys to the store, each with its value and expiry. It fails
+if the dump was cut short, and says how many records it had stored by then. FILE may
+be plain, .gz or .zst.`,
+		Example: `  winnow restore copy backup.jsonl.gz
+  winnow dump db | winnow restore copy`,
+		Args: argCount(1, 2),
+		RunE: r.run,
+	}
+	r.Format = records.Dump
+	r.wantEntries()
+	r.addWaitFlag(cmd)
+	r.addTuningFlags(cmd)
+	return cmd
+}
+
+func (r *restoreCommand) run(cmd *cobra.Command, args []string) error {
+	if err := r.check(cmd, args[1:]); err != nil {
+		return err
+	}
+	err := r.write(cmd, args[0], func(db *winnow.DB) error {
+		var writes winnow.Batch
+		first := true
+		return r.each(cmd, cmd.ErrOrStderr(), func(b *records.Batch) error {
+			if first {
+				if err := adoptLabel(db, b.Label); err != nil {
+					return err
+				}
+			}
+			first = false
+			writes.Reset()
+			for i, key := range b.Keys {
+				writes.Put(key, b.Values[i], winnow.ExpireAt(b.Expiries[i]))
+			}
+			return db.Apply(&writes)
+		})
+	})
+	if err == nil {
+		r.summarize(cmd, outcome(r.read, "stored"))
+	}
+	return stopped(err, recordsStored(r.read))
+}
+
+// adoptLabel gives a dump's label to a new store, and refuses a store whose keys were made otherwise.
+func adoptLabel(db *winnow.DB, label []byte) error {
+	unused, err := isUnused(db)
+	if err != nil || bytes.Equal(label, db.Label()) {
+		return err
+	}
+	if unused {
+		return setLabel(db, label)
+	}
+	stored, storedErr := recipe.FromLabel(db.Label())
+	dumped, dumpedErr := recipe.FromLabel(label)
+	if err := errors.Join(storedErr, dumpedErr); err != nil {
+		return err
+	}
+	if !dumped.Matches(&stored) || reorders(dumped.Fields, stored.Fields) {
+		return fmt.Errorf("the store's keys are %v, and the dump's are %v; restore it to a new store", &stored, &dumped)
+	}
+	return nil
+}

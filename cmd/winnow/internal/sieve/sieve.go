@@ -1,0 +1,73 @@
+// Package sieve sorts batches of records into those that a store has seen and
+// those that it has not.
+package sieve
+
+import (
+	"cmp"
+	"runtime"
+	"slices"
+	"sync"
+
+	"github.com/winnow/winnow"
+)
+
+// minShare is the fewest lookups that repay a goroutine.
+const minShare = 1024
+
+// Stores are read as one. Where several have a key, the first counts.
+type Stores []*winnow.DB
+
+// Has reports which keys are stored, in found's memory if it has room.
+func (s Stores) Has(keys [][]byte, found []bool) ([]bool, error) {
+	found = resized(found, len(keys))
+	clear(found)
+	shares := max(1, min(runtime.GOMAXPROCS(0), len(keys)/minShare))
+	errs := make([]error, shares)
+	var others sync.WaitGroup
+	for i := range shares {
+		from, to := i*len(keys)/shares, (i+1)*len(keys)/shares
+		lookUp := func() { errs[i] = s.has(keys[from:to], found[from:to]) }
+		if i < shares-1 {
+			others.Go(lookUp)
+		} else {
+			lookUp()
+		}
+	}
+	others.Wait()
+	return found, cmp.Or(errs...)
+}
+
+func (s Stores) has(keys [][]byte, found []bool) error {
+	if len(s) == 1 {
+		return s[0].HasMany(keys, found)
+	}
+	here := make([]bool, len(keys))
+	for _, db := range s {
+		if err := db.HasMany(keys, here); err != nil {
+			return err
+		}
+		for i := range found {
+			found[i] = found[i] || here[i]
+		}
+	}
+	return nil
+}
+
+// get returns the keys' values, with nil for a key that is missing.
+func (s Stores) get(keys [][]byte) ([][]byte, error) {
+	values := make([][]byte, len(keys))
+	for _, db := range s {
+		here, err := db.GetMany(keys)
+		if err != nil {
+			return nil, err
+		}
+		for i := range values {
+			if values[i] == nil {
+				values[i] = here[i]
+			}
+		}
+	}
+	return values, nil
+}
+
+func resized[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }

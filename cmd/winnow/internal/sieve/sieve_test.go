@@ -1,0 +1,129 @@
+package sieve
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/cmd/winnow/internal/recipe"
+	"github.com/winnow/winnow/vfs"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func newStore(t *testing.T, keys ...string) *winnow.DB {
+	db, err := winnow.Open("db", &winnow.Options{FS: vfs.NewMem()})
+	check(t, err)
+	t.Cleanup(func() { check(t, db.Close()) })
+	for _, key := range keys {
+		check(t, db.Put([]byte(key), nil))
+	}
+	return db
+}
+
+func TestSiftAgreesWithASet(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	stores, seen := Stores{newStore(t), newStore(t, "7")}, map[string]bool{"7": true}
+	d := NewDedup(stores)
+	for _, size := range []int{0, 1, 100, 5 * minShare, 3, 5 * minShare} {
+		keys := make([][]byte, size)
+		for i := range keys {
+			keys[i] = fmt.Append(nil, random.IntN(8*minShare))
+		}
+		check(t, d.Sift(keys))
+		for i, key := range keys {
+			if d.Repeat[i] != seen[string(key)] {
+				t.Fatalf("record %d of %d, %s, is a repeat: %t", i, size, key, d.Repeat[i])
+			}
+			seen[string(key)] = true
+		}
+		check(t, stores[0].Apply(&d.Writes))
+	}
+}
+
+func TestSiftTimedFollowsTheLastPrintedAndRepeatsNoRun(t *testing.T) {
+	const window, records = 10, 2000
+	random := rand.New(rand.NewPCG(3, 4))
+	keys, times := make([][]byte, records), make([]int64, records)
+	want, last := make([]bool, records), map[string]int64{}
+	for i := range keys {
+		keys[i], times[i] = fmt.Append(nil, random.IntN(20)), random.Int64N(100)-50
+		printed, known := last[string(keys[i])]
+		want[i] = known && max(printed-times[i], times[i]-printed) < window
+		if !want[i] {
+			last[string(keys[i])] = times[i]
+		}
+	}
+	db := newStore(t)
+	run := func() (repeats []bool) {
+		d := NewDedup(Stores{db})
+		for from := 0; from < records; {
+			to := min(records, from+random.IntN(100))
+			check(t, d.SiftTimed(keys[from:to], times[from:to], window*time.Microsecond))
+			check(t, db.Apply(&d.Writes))
+			repeats, from = append(repeats, d.Repeat...), to
+		}
+		return repeats
+	}
+	if !slices.Equal(run(), want) {
+		t.Error("the first run differs from the model")
+	}
+	if slices.Contains(run(), false) {
+		t.Error("the second run printed a record")
+	}
+}
+
+func TestHistoryIsBoundedAndKeepsItsLayout(t *testing.T) {
+	h := history(nil).with(1, 7).with(-1, 8)
+	const golden = "\xfft\x08\x00\x00\x00\x00\x00\x00\x00\x01\x00\x01\x00\x00\x00\x00\x00\x00\x00\xff\xff\xff\xff\xff\xff\xff\xff"
+	if string(h) != golden {
+		t.Errorf("got %q", h)
+	}
+	for i := range int64(maxTimes) {
+		h = h.with(10+i, 9)
+	}
+	if h.len() != maxTimes || h.covers(-1, 1, 10) || !h.covers(10, 1, 10) {
+		t.Errorf("%d times, or the wrong ones", h.len())
+	}
+	if !history("").covers(0, 1, 1) || !history("put").covers(0, 1, 1) {
+		t.Error("a key without times is not a repeat")
+	}
+}
+
+func FuzzHistory(f *testing.F) {
+	f.Add([]byte(history(nil).with(1, 7)), int64(5), uint64(7))
+	f.Fuzz(func(t *testing.T, value []byte, at int64, run uint64) {
+		h, at := history(bytes.Clone(value)), at>>4
+		if !h.covers(at, 2, run) && !h.with(at, run).covers(at, 2, run) {
+			t.Error("a time that was added is not covered")
+		}
+	})
+}
+
+func TestNearMisses(t *testing.T) {
+	stores := Stores{newStore(t, "ann", "Bob ", "Cy")}
+	n, err := NewNearMisses(stores, recipe.Recipe{Fold: true, Trim: true})
+	check(t, err)
+	missed := bytes.Split([]byte("ANN\u00a0,bob, Cy,ann,Dee,dee,DEE"), []byte(","))
+	check(t, n.Check(missed, []bool{3: true, 6: false}, false))
+	if want := []NearMiss{{"ANN\u00a0", "ann"}, {"bob", "Bob "}, {" Cy", "Cy"}}; n.Count != 3 || !slices.Equal(n.Examples, want) {
+		t.Errorf("%d near misses, such as %q", n.Count, n.Examples)
+	}
+
+	for _, key := range missed[4:] {
+		check(t, stores[0].Put(key, nil))
+	}
+	check(t, n.Check(missed[4:], make([]bool, 3), true))
+	if n.Count != 5 {
+		t.Errorf("of three spellings in one batch, %d were near misses", n.Count-3)
+	}
+}
