@@ -20,7 +20,7 @@ type Recipe struct {
 	// Fields name the columns or JSON fields that are the key's parts, in order.
 	// A store is bound to their number; the names are only defaults.
 	Fields []string `json:"fields,omitempty"`
-	// Fold ignores case, and whether an accent is a character of its own.
+	// Fold ignores case, whether an accent is a character of its own, and whether a space may break.
 	Fold bool `json:"fold,omitzero"`
 	// Trim ignores white space around each part.
 	Trim bool `json:"trim,omitzero"`
@@ -175,7 +175,7 @@ func (r *Recipe) appendFolded(dst, text []byte) []byte {
 
 var folder = cases.Fold()
 
-// foldUnicode folds as Unicode's canonical caseless match does.
+// foldUnicode folds as Unicode's canonical caseless match does, and makes no-break spaces plain.
 func foldUnicode(text []byte) []byte {
 	folded := folder.Bytes(norm.NFD.Bytes(text))
 	// Cherokee folds to its capitals, but package cases swaps the two cases.
@@ -187,7 +187,7 @@ func foldUnicode(text []byte) []byte {
 			return c
 		}, folded)
 	}
-	return norm.NFC.Bytes(folded)
+	return bytes.ReplaceAll(norm.NFC.Bytes(folded), []byte("\u00a0"), []byte(" "))
 }
 
 func isCherokee(c rune) bool { return unicode.Is(unicode.Cherokee, c) }

@@ -20,7 +20,7 @@ func TestKeys(t *testing.T) {
 		{Recipe{Fold: true}, []string{" Ann@X.COM["}, " ann@x.com["},
 		{Recipe{Trim: true}, []string{"\u200b A b\u00a0\t"}, "A b"},
 		{loose, []string{"E\u0300VE "}, "ève"},
-		{loose, []string{"STRAẞE ΟΔΟΣ οδος"}, "strasse οδοσ οδοσ"},
+		{loose, []string{"STRAẞE\u00a0ΟΔΟΣ οδος"}, "strasse οδοσ οδοσ"},
 		{loose, []string{"A\xff"}, "a\xff"},
 		{pair, []string{"a\tb", "c"}, `a\tb` + "\tc"},
 		{pair, []string{"a", `b\t` + "\n"}, "a\t" + `b\\t\n`},

@@ -50,10 +50,11 @@ var (
 func (r *row) split(text []byte, d dialect, keep int, extend func() ([]byte, error)) (err error) {
 	r.text, r.cells, r.count, r.filled = text, r.cells[:0], 0, 0
 	for at := 0; ; {
-		c, blank := cell{start: int32(at)}, false
+		c := cell{start: int32(at)}
 		if d.quoting != noQuotes && at < len(r.text) && r.text[at] == '"' {
 			c, err = r.quotedCell(at, d, extend)
 		}
+		var blank bool
 		end := int(c.end)
 		if c.quoted {
 			blank = err == nil && isBlank(r.text[at+1:end-1])
