@@ -135,15 +135,17 @@ func TestHitsAllocateNothing(t *testing.T) {
 		keys = append(keys, key(2*i))
 	}
 	value := make([]byte, 100)
-	allocs := testing.AllocsPerRun(3, func() {
+	readAll := func() {
 		for _, key := range keys {
 			got, err := db.AppendValue(value[:0], key)
 			if found, _ := db.Has(key); !found || err != nil || len(got) != 100 {
 				t.Fatal(found, err)
 			}
 		}
-	})
-	if allocs != 0 {
+	}
+	readAll()
+	readAll() // the cache has now taken its memory
+	if allocs := testing.AllocsPerRun(3, readAll); allocs != 0 {
 		t.Errorf("%v allocations in %d hits", allocs, len(keys))
 	}
 }
@@ -162,6 +164,13 @@ func TestAHotKeyIsReadFromItsBlockOnlyTwice(t *testing.T) {
 		if reads := db.Stats().BlockReads - before; reads > 2 {
 			t.Errorf("%d block reads", reads)
 		}
+	}
+	if stats := db.Stats(); stats.CacheHits < 196 || stats.CacheBytes == 0 {
+		t.Errorf("%d hits in a cache of %d bytes", stats.CacheHits, stats.CacheBytes)
+	}
+	check(t, db.Close())
+	if bytes := db.Stats().CacheBytes; bytes != 0 {
+		t.Errorf("a closed store has a cache of %d bytes", bytes)
 	}
 }
 

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
+	"math"
 	"time"
 
 	"github.com/winnow/winnow/compaction"
+	"github.com/winnow/winnow/internal/cache"
 	"github.com/winnow/winnow/internal/engine"
 	"github.com/winnow/winnow/internal/version"
 	"github.com/winnow/winnow/vfs"
@@ -54,6 +56,10 @@ type Options struct {
 	// is slower and as exact. The default is no cap.
 	FilterMemoryBytes int64
 
+	// CacheBytes caps the memory that holds popular entries, decoded: from 256 KiB
+	// to 1 TiB. It is taken only as it fills. The default is 16 MiB.
+	CacheBytes int64
+
 	// NoCompression stores values as they are, rather than through Snappy.
 	NoCompression bool
 
@@ -97,6 +103,7 @@ func (o *Options) resolved() (vfs.FS, engine.Options, error) {
 	}
 	r.MemtableBytes = cmp.Or(r.MemtableBytes, 64<<20)
 	r.FilterBitsPerKey = cmp.Or(r.FilterBitsPerKey, 12)
+	r.CacheBytes = cmp.Or(r.CacheBytes, 16<<20)
 	r.Logger = cmp.Or(r.Logger, slog.New(slog.DiscardHandler))
 	if r.Now == nil {
 		r.Now, r.ClockGrace = time.Now, cmp.Or(r.ClockGrace, time.Hour)
@@ -114,12 +121,14 @@ func (o *Options) resolved() (vfs.FS, engine.Options, error) {
 			MemtableBytes: r.MemtableBytes, TableBytes: r.TableBytes, Compress: !r.NoCompression,
 			Budget: compaction.Budget{Policy: compaction.FilterPolicy(r.FilterPolicy), BitsPerKey: r.FilterBitsPerKey},
 		},
-		NoSync: r.NoSync,
+		NoSync: r.NoSync, CacheBytes: r.CacheBytes,
 	}, r.check()
 }
 
 // minDiskBytes has room for a manifest, a log and a table.
 const minDiskBytes = 64 << 10
+
+const maxCacheBytes = min(1<<40, math.MaxInt/2+1)
 
 func (o *Options) check() error {
 	switch {
@@ -135,6 +144,8 @@ func (o *Options) check() error {
 		return fmt.Errorf("FilterMemoryBytes is %d; it must not be negative", o.FilterMemoryBytes)
 	case o.MaxDiskBytes != 0 && o.MaxDiskBytes < minDiskBytes:
 		return fmt.Errorf("MaxDiskBytes is %d; it must be at least 64 KiB", o.MaxDiskBytes)
+	case o.CacheBytes < cache.MinBytes || o.CacheBytes > maxCacheBytes:
+		return fmt.Errorf("CacheBytes is %d; it must be from 256 KiB to 1 TiB, or to 1 GiB in a 32-bit program", o.CacheBytes)
 	case o.ClockGrace < 0:
 		return fmt.Errorf("ClockGrace is %v; it must not be negative", o.ClockGrace)
 	}

@@ -7,17 +7,31 @@ import (
 )
 
 // Get returns a copy of key's value, or ErrNotFound.
-func (db *DB) Get(key []byte) ([]byte, error) { return ownValue(db.reader.Get(nil, key, true)) }
+func (db *DB) Get(key []byte) ([]byte, error) {
+	probe := db.reader.Probe(key)
+	if probe.Rejected() {
+		return nil, ErrNotFound
+	}
+	return ownValue(db.reader.Get(probe, nil, key, true))
+}
 
 // AppendValue appends key's value to dst. It allocates only to grow dst, and on
 // an error returns dst as it was.
 func (db *DB) AppendValue(dst, key []byte) ([]byte, error) {
-	return appendedValue(db.reader.Get(dst, key, true))
+	probe := db.reader.Probe(key)
+	if probe.Rejected() {
+		return dst, ErrNotFound
+	}
+	return appendedValue(db.reader.Get(probe, dst, key, true))
 }
 
 // Has reports whether key is there. The answer is exact, and reads no value.
 func (db *DB) Has(key []byte) (bool, error) {
-	_, found, err := db.reader.Get(nil, key, false)
+	probe := db.reader.Probe(key)
+	if probe.Rejected() {
+		return false, nil
+	}
+	_, found, err := db.reader.Get(probe, nil, key, false)
 	return found, public(err)
 }
 

@@ -31,6 +31,9 @@ type Stats struct {
 	MemtableBytes   int64 `json:"memtable_bytes"`
 	// FilterMemoryBytes is what the tables' filters and indexes hold in memory.
 	FilterMemoryBytes int64 `json:"filter_memory_bytes"`
+	// CacheBytes is the memory that the cache has taken, and CacheHits counts the block reads that it has saved.
+	CacheBytes int64  `json:"cache_bytes"`
+	CacheHits  uint64 `json:"cache_hits"`
 
 	BlockReads     uint64 `json:"block_reads"`     // data blocks read by point lookups
 	FilterRejects  uint64 `json:"filter_rejects"`  // a table's filter said no
@@ -91,6 +94,7 @@ func (db *DB) Stats() Stats {
 		DiskBytes: work.DiskBytes, PinnedBytes: work.PinnedBytes, LiveBytes: work.LiveBytes,
 		OpenIterators: reads.OpenIterators, OpenSnapshots: int(db.snapshots.Load()),
 		BlockReads: reads.BlockReads, FilterRejects: reads.Rejects, FalsePositives: reads.FalsePositives,
+		CacheBytes: db.reader.Cache.Bytes(), CacheHits: reads.CacheHits,
 		WriteAmplification: ratio(work.FlushedBytes+work.CompactedBytes, work.FlushedBytes),
 		SpaceAmplification: ratio(work.StoredBytes, work.LiveBytes),
 		LogBytesWritten:    work.LogBytes, TableBytesWritten: work.TableBytes, Syncs: work.Syncs,

@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"runtime"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/winnow/winnow/internal/blocked"
@@ -18,10 +20,16 @@ import (
 const (
 	// cancelBytes is how much is read between looks at the context.
 	cancelBytes = 1 << 20
+	// yieldEntries are read between offers of the processor. The scheduler by itself
+	// would keep a reader or a writer waiting for 10 ms or more.
+	yieldEntries = 1 << 10
 	// A step ends once it has dropped so many tables' worth of keys, so that dead
 	// input is freed as it goes too.
 	maxDroppedTables = 4
 )
+
+// writers keep their buffers from one flush or compaction to the next.
+var writers = sync.Pool{New: func() any { return new(sstable.Writer) }}
 
 // An Input is entries on their way to tables.
 type Input struct {
@@ -55,9 +63,10 @@ type Output struct {
 	// Tables are those written so far: synced, and open.
 	Tables []*sstable.Table
 
-	files   []manifest.File // of those, and of one that is unfinished
-	writer  sstable.Writer
-	file    vfs.Writer // nil between tables
+	files []manifest.File // of those, and of one that is unfinished
+	// Both are nil between tables.
+	writer  *sstable.Writer
+	file    vfs.Writer
 	scratch sstable.Scratch
 }
 
@@ -103,7 +112,7 @@ func (o *Output) writeTable(ctx context.Context, in *Input) error {
 	if !in.started {
 		in.entry, in.started = in.Cursor.Seek(in.Rest.Start, kv.Forward), true
 	}
-	var sinceLook, dropped int64
+	var read, sinceLook, dropped int64
 	for full := false; in.entry != nil && kv.Before(in.entry.Key, in.Rest.End); in.entry = in.Cursor.Step() {
 		if full {
 			return o.endBefore(in, in.entry.Key, dropped == 0)
@@ -126,10 +135,13 @@ func (o *Output) writeTable(ctx context.Context, in *Input) error {
 			dropped = 0
 			full = o.writer.Size() >= o.Sizes.Table || o.writer.Entries() >= maxTableEntries
 		}
-		sinceLook += size + kv.MaxEntryOverhead
+		read, sinceLook = read+1, sinceLook+size+kv.MaxEntryOverhead
+		if read%yieldEntries == 0 || sinceLook >= cancelBytes {
+			runtime.Gosched()
+		}
 		if sinceLook >= cancelBytes {
 			sinceLook = 0
-			full = full || ctx.Err() != nil || o.writer.Err() != nil
+			full = full || ctx.Err() != nil || o.writer != nil && o.writer.Err() != nil
 		}
 	}
 	if err := in.Cursor.Err(); err != nil {
@@ -211,6 +223,7 @@ func (o *Output) start() error {
 	}
 	o.file, o.files = file, append(o.files, table)
 	o.Options.Number, o.Options.ID = table.Number, table.ID
+	o.writer = writers.Get().(*sstable.Writer)
 	o.writer.Start(file, o.Options)
 	return nil
 }
@@ -239,6 +252,8 @@ func (o *Output) finish(in *Input, end []byte, tombstones kv.Ranges) error {
 	file := o.file
 	o.file = nil
 	err := o.writer.Finish(tombstones)
+	writers.Put(o.writer)
+	o.writer = nil
 	if err == nil {
 		err = vfs.Sync(file)
 	}
@@ -273,6 +288,6 @@ func (o *Output) Discard() []manifest.File {
 		_ = table.Close()
 	}
 	files := o.files
-	o.file, o.Tables, o.files = nil, nil, nil
+	o.writer, o.file, o.Tables, o.files = nil, nil, nil, nil
 	return files
 }

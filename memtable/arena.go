@@ -23,19 +23,25 @@ type arena struct {
 
 	_ [64]byte // keeps what the writer changes off the line that readers load
 
+	pool  *pool
 	open  []byte // the part of the last chunk that is in use
 	first ref    // of the last chunk
 	bytes int64  // used, or given up at the ends of chunks
 }
 
-func (a *arena) init() { a.chunks.Store(&[][]byte{nil}) }
+func (a *arena) init(pool *pool) {
+	a.pool = pool
+	a.chunks.Store(&[][]byte{nil})
+}
 
 func (a *arena) append(entry *kv.Entry, overwritten ref) ref {
 	need := kv.MaxEntryOverhead + len(entry.Key) + len(entry.Value) + maxHistoryBytes
 	if room := cap(a.open) - len(a.open); need > room {
 		a.bytes += int64(room)
-		// A multiple of the need wastes little when entries are large and alike.
-		chunk := make([]byte, need*max(chunkBytes/need, 1))
+		if room > 0 {
+			_ = append(a.open, 0) // no record starts with this, and a recycled chunk is not empty
+		}
+		chunk := a.newChunk(need)
 		chunks := append(*a.chunks.Load(), chunk)
 		a.chunks.Store(&chunks)
 		a.open, a.first = chunk[:0], ref(len(chunks)-1)<<offsetBits
@@ -47,6 +53,13 @@ func (a *arena) append(entry *kv.Entry, overwritten ref) ref {
 		a.open = nil
 	}
 	return a.first + ref(start)
+}
+
+func (a *arena) newChunk(need int) []byte {
+	if need <= chunkBytes/8 {
+		return a.pool.chunk()
+	}
+	return make([]byte, need*max(chunkBytes/need, 1)) // a multiple wastes little when entries are alike
 }
 
 func (a *arena) record(at ref) []byte {

@@ -21,10 +21,10 @@ type index struct {
 	capacity int
 }
 
-func newIndex(capacity int) *index {
-	blocks, slots := capacity*filterBitsPerKey/blocked.BlockBits, capacity+capacity/2
-	slab := blocked.Slab{ExpectedBytes: int64(blocks+2)*blocked.BlockBytes + 8*int64(slots)}
-	return &index{filter: slab.MakeArray(blocks, 1), slots: slab.MakeWords(slots), capacity: capacity}
+// newIndex makes a new filter even where it reuses slots, since a miss probes that unpinned.
+func newIndex(capacity int, pool *pool) *index {
+	filter := blocked.MakeArray(capacity*filterBitsPerKey/blocked.BlockBits, 1)
+	return &index{filter: filter, slots: pool.emptySlots(capacity + capacity/2), capacity: capacity}
 }
 
 func (x *index) home(hash uint64) int { return int(blocked.BlockIndex(hash, uint64(len(x.slots)))) }

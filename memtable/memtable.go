@@ -23,6 +23,9 @@ const (
 	rangeOverhead = 128
 )
 
+// Headroom is how far a memtable may overfill while the last one is being flushed, before its index must grow.
+const Headroom = 1.25
+
 // A Memtable is a sorted run that is still being written.
 type Memtable struct {
 	filter  blocked.Slot // the index's
@@ -30,11 +33,12 @@ type Memtable struct {
 	records arena
 
 	// The writer's own.
-	last     ref
-	keys     int
-	entries  int
-	overhead int64
-	deleting rangeTombstones
+	last      ref
+	keys      int
+	entries   int
+	overhead  int64
+	fullBytes int64
+	deleting  rangeTombstones
 
 	// What readers see of that.
 	horizon atomic.Uint64
@@ -47,20 +51,53 @@ type Memtable struct {
 	order order
 }
 
-// New returns an empty memtable with room for about so many keys. It grows as needed.
-func New(keys int) *Memtable {
+// New returns an empty memtable, which grows as needed.
+func New() *Memtable { return newMemtable(0, new(pool)) }
+
+// Next returns an empty memtable with room for about so many keys, which will use
+// the memory that this one's predecessors and successors have finished with.
+func (m *Memtable) Next(keys int) *Memtable { return newMemtable(keys, m.records.pool) }
+
+func newMemtable(keys int, pool *pool) *Memtable {
 	m := new(Memtable)
-	m.records.init()
-	m.order.init(&m.records)
-	m.use(newIndex(max(keys, minCapacity)))
+	m.records.init(pool)
+	m.order.init(&m.records, &m.counts)
+	m.use(newIndex(max(keys, minCapacity), pool))
 	return m
 }
+
+// Expect says at how many bytes the memtable will be full. It is for the writer.
+func (m *Memtable) Expect(fullBytes int64) { m.fullBytes = fullBytes }
 
 // Prefetch starts loading what Add will need for key. Any goroutine may call it.
 func (m *Memtable) Prefetch(key []byte) { m.index.Load().prefetch(blocked.Hash(key)) }
 
 // Add copies in a Put, Delete or DeleteRange. Readers see it after Publish.
-func (m *Memtable) Add(entry *kv.Entry) {
+func (m *Memtable) Add(entry *kv.Entry) { m.add(entry, blocked.Hash(entry.Key)) }
+
+// AddAll adds entries as kv.Entry.Append writes them, overlapping their waits for the index.
+func (m *Memtable) AddAll(encoded []byte) {
+	var entry kv.Entry
+	var hashes [16]uint64
+	first := entry.Decode(encoded)
+	if first > 0 && first == len(encoded) {
+		m.Add(&entry)
+		return
+	}
+	ahead, fetched := encoded, 0
+	for added := 0; len(encoded) > 0; added++ {
+		for ; len(ahead) > 0 && fetched < added+len(hashes); fetched++ {
+			ahead = ahead[entry.Decode(ahead):]
+			hash := blocked.Hash(entry.Key)
+			hashes[fetched%len(hashes)] = hash
+			m.index.Load().prefetch(hash)
+		}
+		encoded = encoded[entry.Decode(encoded):]
+		m.add(&entry, hashes[added%len(hashes)])
+	}
+}
+
+func (m *Memtable) add(entry *kv.Entry, hash uint64) {
 	if entry.Kind == kv.DeleteRange {
 		m.addRange(entry)
 		return
@@ -69,7 +106,6 @@ func (m *Memtable) Add(entry *kv.Entry) {
 	if m.keys == index.capacity {
 		index = m.grow()
 	}
-	hash := blocked.Hash(entry.Key)
 	slot, overwritten := index.find(&m.records, entry.Key, hash)
 	m.last = m.records.append(entry, overwritten)
 	index.set(slot, hash, m.last)
@@ -105,7 +141,12 @@ func (m *Memtable) addRange(entry *kv.Entry) {
 }
 
 func (m *Memtable) grow() *index {
-	grown := newIndex(2 * m.keys)
+	capacity := 2 * m.keys
+	// Each growth holds up a write for longer, so the last comes early.
+	if fill := float64(m.records.bytes+m.overhead) / float64(m.fullBytes); fill > 1.0/8 {
+		capacity = max(capacity, int(Headroom*float64(m.keys)/fill))
+	}
+	grown := newIndex(capacity, m.records.pool)
 	// A write waits for this, so the slots are prefetched some way ahead of their use.
 	var ahead [16]struct {
 		key  []byte
@@ -145,9 +186,9 @@ func (m *Memtable) Publish() {
 	if m.deleting.horizon > ref(m.horizon.Load()) {
 		m.deleted.Store(m.deleting.snapshot(m.last))
 	}
+	m.counts.Store(uint64(m.entries)<<32 | uint64(m.keys))
 	m.horizon.Store(uint64(m.last))
 	m.bytes.Store(m.records.bytes + m.overhead)
-	m.counts.Store(uint64(m.entries)<<32 | uint64(m.keys))
 }
 
 // Bytes returns the memory that the published entries take.

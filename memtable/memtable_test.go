@@ -37,7 +37,7 @@ func walk(s Snapshot, from []byte, dir kv.Direction) (live []string) {
 
 func TestEverySnapshotMatchesAMap(t *testing.T) {
 	random := rand.New(rand.NewPCG(5, 6))
-	m, model := New(0), map[string]string{}
+	m, model := New(), map[string]string{}
 	models := map[Snapshot]map[string]string{}
 	for i := range 20_000 {
 		entry := kv.Entry{Kind: kv.Put, Key: awkwardKey(random), Value: fmt.Append(nil, i)}
@@ -84,7 +84,7 @@ func TestEverySnapshotMatchesAMap(t *testing.T) {
 }
 
 func TestAnOverwrittenKeyTakesOnePlaceInTheTree(t *testing.T) {
-	m := New(0)
+	m := New()
 	for i := range 10_000 {
 		m.Add(&kv.Entry{Kind: kv.Put, Key: []byte("hot"), Value: fmt.Append(nil, i)})
 		if m.Publish(); i%1000 == 0 {
@@ -98,7 +98,7 @@ func TestAnOverwrittenKeyTakesOnePlaceInTheTree(t *testing.T) {
 }
 
 func TestNothingShowsBeforePublish(t *testing.T) {
-	m, key := New(0), []byte("k")
+	m, key := New(), []byte("k")
 	m.Add(&kv.Entry{Kind: kv.Put, Key: key})
 	m.Add(&kv.Entry{Kind: kv.DeleteRange, Key: []byte("x")})
 	decides := func(s Snapshot, key string) bool {
@@ -113,7 +113,7 @@ func TestNothingShowsBeforePublish(t *testing.T) {
 }
 
 func TestAPutSplitsADeadRange(t *testing.T) {
-	m := New(0)
+	m := New()
 	add := func(kind kv.Kind, key string) Snapshot {
 		m.Add(&kv.Entry{Kind: kind, Key: []byte(key)})
 		m.Publish()
@@ -136,7 +136,7 @@ func TestAPutSplitsADeadRange(t *testing.T) {
 }
 
 func TestAnOldRecordIsFoundInLogarithmicSteps(t *testing.T) {
-	m := New(0)
+	m := New()
 	var horizons []ref
 	for range 500_000 {
 		m.Add(&kv.Entry{Kind: kv.Put, Key: []byte("hot")})

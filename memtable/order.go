@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/google/btree"
 
@@ -22,15 +23,18 @@ type leaf struct {
 // order is the B-tree of a memtable's keys.
 type order struct {
 	records *arena
+	counts  *atomic.Uint64 // the memtable's
 
-	mu     sync.Mutex
-	leaves *btree.BTreeG[leaf]
-	done   ref // the last record that the tree has taken in
-	dead   deadRanges
+	mu      sync.Mutex
+	leaves  *btree.BTreeG[leaf]
+	done    ref   // the last record that the tree has taken in
+	taken   int64 // how many entries that was
+	dead    deadRanges
+	largest []ref // of the arrays that leaves are cut from, to be recycled
 }
 
-func (o *order) init(records *arena) {
-	o.records = records
+func (o *order) init(records *arena, counts *atomic.Uint64) {
+	o.records, o.counts = records, counts
 	o.leaves = btree.NewG(16, func(a, b leaf) bool { return bytes.Compare(a.start, b.start) < 0 })
 	o.leaves.ReplaceOrInsert(leaf{})
 }
@@ -41,15 +45,21 @@ func (o *order) catchUp(horizon ref) {
 	if horizon <= o.done {
 		return
 	}
-	var fresh []ref
+	pool := o.records.pool
+	items := pool.items.empty(int(max(int64(o.counts.Load()>>32)-o.taken, 0)))
 	o.records.each(o.done, horizon, func(at ref, entry *kv.Entry) {
 		if entry.Kind != kv.DeleteRange {
-			fresh = append(fresh, at)
+			items = append(items, sortItem{at: at})
 		}
 		o.dead = o.dead.split(entry)
 	})
-	o.done = horizon
-	for fresh = sortNewest(o.records, fresh); len(fresh) > 0; {
+	o.done, o.taken = horizon, o.taken+int64(len(items))
+	fresh := sortNewest(o.records, items)
+	pool.items.put(items)
+	if cap(fresh) > cap(o.largest) {
+		o.largest = fresh
+	}
+	for len(fresh) > 0 {
 		target, end := o.leafOf(o.records.key(fresh[0]))
 		n := len(fresh)
 		if end != nil {

@@ -1,13 +1,21 @@
 package memtable
 
 import (
+	"cmp"
 	"math/bits"
+	"slices"
 
 	"github.com/winnow/winnow/kv"
 )
 
-// digitBytes of a key are compared at a time, as a number.
-const digitBytes = 7
+const (
+	// digitBytes of a key are compared at a time, as a number.
+	digitBytes = 7
+	// fewItems are sorted by insertion.
+	fewItems = 24
+	// More than maxScratchItems are put in buckets in place, which is slower but takes no memory.
+	maxScratchItems = 8 << 10
+)
 
 // A sortItem carries a piece of its key, so that sorting seldom waits for the arena.
 type sortItem struct {
@@ -17,15 +25,13 @@ type sortItem struct {
 	at    ref
 }
 
-// sortNewest sorts refs, which are oldest first, by key and in place. Of equal
-// keys it keeps the newest.
-func sortNewest(records *arena, refs []ref) []ref {
-	items := make([]sortItem, 2*len(refs))
-	items, scratch := items[:len(refs)], items[len(refs):]
-	for i, at := range refs {
-		items[i].at = at
+// sortNewest returns the items' records in order of their keys. Of equal keys it keeps the newest.
+func sortNewest(records *arena, items []sortItem) []ref {
+	var scratch []sortItem
+	if len(items) > fewItems {
+		scratch = make([]sortItem, min(len(items), maxScratchItems))
 	}
-	return appendSorted(refs[:0], records, items, scratch, 0)
+	return appendSorted(records.pool.refs.empty(len(items)), records, items, scratch, 0)
 }
 
 // appendSorted sorts items whose keys agree in their first depth bytes.
@@ -61,16 +67,16 @@ func appendSorted(dst []ref, records *arena, items, scratch []sortItem, depth in
 		if n > 1 && items[0].digit&0xff > digitBytes {
 			dst = appendSorted(dst, records, items[:n], scratch, depth+digitBytes)
 		} else {
-			dst = append(dst, items[n-1].at)
+			dst = append(dst, slices.MaxFunc(items[:n], func(a, b sortItem) int { return cmp.Compare(a.at, b.at) }).at)
 		}
 		items = items[n:]
 	}
 	return dst
 }
 
-// sortByDigit is a stable radix sort, from the highest bits that differ.
+// sortByDigit is a radix sort, from the highest bits that differ.
 func sortByDigit(items, scratch []sortItem) {
-	if len(items) <= 24 {
+	if len(items) <= fewItems {
 		for i, item := range items {
 			for ; i > 0 && items[i-1].digit > item.digit; i-- {
 				items[i] = items[i-1]
@@ -87,25 +93,43 @@ func sortByDigit(items, scratch []sortItem) {
 		return
 	}
 	shift := uint(max(bits.Len64(differing)-8, 0))
-	var ends [256]uint32
+	var next, ends [256]uint32 // of each bucket
 	for _, item := range items {
 		ends[uint8(item.digit>>shift)]++
 	}
 	var start uint32
 	for bucket, n := range ends {
-		ends[bucket], start = start, start+n
+		next[bucket], ends[bucket], start = start, start+n, start+n
 	}
-	for _, item := range items {
-		bucket := uint8(item.digit >> shift)
-		scratch[ends[bucket]] = item
-		ends[bucket]++
+	if len(items) > len(scratch) {
+		permute(items, shift, &next, &ends)
+	} else {
+		for _, item := range items {
+			bucket := uint8(item.digit >> shift)
+			scratch[next[bucket]] = item
+			next[bucket]++
+		}
+		copy(items, scratch)
 	}
-	copy(items, scratch)
 	start = 0
 	for _, end := range ends {
 		if end-start > 1 {
 			sortByDigit(items[start:end], scratch)
 		}
 		start = end
+	}
+}
+
+// permute swaps each item into its bucket. Each swap settles one item, and does
+// not wait for the swap before it. What it brings back is left for another pass.
+func permute(items []sortItem, shift uint, next, ends *[256]uint32) {
+	for *next != *ends {
+		for bucket, end := range ends {
+			for i := next[bucket]; i < end; i++ {
+				place := &next[uint8(items[i].digit>>shift)]
+				items[i], items[*place] = items[*place], items[i]
+				*place++
+			}
+		}
 	}
 }

@@ -8,7 +8,7 @@ const maxEagerBytes = 16 << 10
 
 // Scratch holds the buffers of one reader. The zero value is ready.
 type Scratch struct {
-	partition, block, values []byte
+	partition, block, values, item []byte
 
 	// Block and Extent say what the last Get read.
 	Block  int

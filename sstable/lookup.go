@@ -1,19 +1,22 @@
 package sstable
 
-import "github.com/winnow/winnow/kv"
+import (
+	"github.com/winnow/winnow/internal/cache"
+	"github.com/winnow/winnow/kv"
+)
 
 // A Lookup asks runs about one key. The key is passed beside it: as a field it
 // would escape to the heap, and callers' keys would have to be allocated.
 type Lookup struct {
 	Hash      uint64
 	WantValue bool
-	UseCache  bool
+	Cache     *cache.Cache // may be nil
 	Scratch   *Scratch
 
 	// Entry is what was Found. Its value is good until Scratch is next used.
 	Entry kv.Entry
 	// What the lookup has cost so far.
-	Rejects, BlockReads, FalsePositives uint64
+	Rejects, BlockReads, FalsePositives, CacheHits uint64
 }
 
 // Lookup says what the run has for key. If that is Found, it may have expired.
@@ -50,12 +53,8 @@ func (s *Slice) lookup(l *Lookup, key []byte) (kv.Outcome, error) {
 	if maybe, err := s.MayContain(l.Hash, l.Scratch); err != nil || !maybe {
 		return kv.Rejected, err
 	}
-	var cached CacheKey
-	admitted := false
-	if l.UseCache {
-		cached, admitted = s.Admit(l.Hash)
-	}
-	if admitted && cached.Get(key, l.Scratch, &l.Entry) {
+	if l.Cache != nil && s.cached(l, key) {
+		l.CacheHits++
 		return l.Entry.Outcome(), nil
 	}
 	l.BlockReads++
@@ -64,8 +63,8 @@ func (s *Slice) lookup(l *Lookup, key []byte) (kv.Outcome, error) {
 	case err != nil:
 		return kv.Absent, err
 	case found:
-		if admitted && l.WantValue {
-			cached.Keep(key, l.Entry)
+		if l.Cache != nil && (l.WantValue || l.Entry.Kind == kv.Delete) {
+			s.offer(l, key)
 		}
 		return l.Entry.Outcome(), nil
 	case s.FilterBlocks == 0:

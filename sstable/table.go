@@ -6,10 +6,10 @@ import (
 	"io"
 	"io/fs"
 	"math"
-	"sync"
 	"sync/atomic"
 
 	"github.com/winnow/winnow/internal/blocked"
+	"github.com/winnow/winnow/internal/stripe"
 	"github.com/winnow/winnow/kv"
 	"github.com/winnow/winnow/vfs"
 )
@@ -24,16 +24,15 @@ type Table struct {
 	Size   int64
 
 	version        uint32 // of its format
-	identity       uint64 // unique in the process
 	metaBytes      int64
 	keepIndex      atomic.Bool
 	unindexedReads atomic.Int64
 	index          atomic.Pointer[[]byte] // all partitions, already checked
 
-	_ [64]byte // reads write to the lock; misses should not feel that
-
-	mu   sync.RWMutex // held to read, so that Close waits before it unmaps
-	file vfs.Reader   // nil once closed
+	file    vfs.Reader
+	closed  atomic.Bool
+	reads   stripe.Refs   // in flight, so that Close waits before it unmaps
+	drained chan struct{} // closed by the last of them
 }
 
 // Open opens a table and reads its properties. Its filter and index stay in
@@ -45,7 +44,7 @@ func Open(fsys vfs.FS, name string) (*Table, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	t := &Table{Name: name, Size: file.Size(), identity: cache.tables.Add(1), file: file}
+	t := &Table{Name: name, Size: file.Size(), file: file, drained: make(chan struct{})}
 	t.DropFilter()
 	if err := t.readMeta(); err != nil {
 		return nil, errors.Join(err, file.Close())
@@ -83,14 +82,19 @@ func (t *Table) readMeta() error {
 
 // Close waits for reads in flight. Later ones fail with kv.ErrClosed.
 func (t *Table) Close() error {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	file := t.file
-	t.file = nil
-	if file == nil {
+	if t.closed.Swap(true) {
 		return nil
 	}
-	return file.Close()
+	if !t.reads.Disown() {
+		<-t.drained
+	}
+	return t.file.Close()
+}
+
+func (t *Table) endRead() {
+	if t.reads.Release() {
+		close(t.drained)
+	}
 }
 
 // read reads the file from start up to end into *buf.
@@ -99,11 +103,10 @@ func (t *Table) read(buf *[]byte, start, end int64) ([]byte, error) {
 		return nil, t.corrupt(min(start, t.Size), "a section lies outside the file")
 	}
 	data := resize(buf, int(end-start))
-	t.mu.RLock()
-	defer t.mu.RUnlock()
-	if t.file == nil {
+	if t.closed.Load() || !t.reads.Acquire() {
 		return nil, kv.ErrClosed
 	}
+	defer t.endRead()
 	switch n, err := t.file.ReadAt(data, start); {
 	case n == len(data):
 		return data, nil

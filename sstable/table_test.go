@@ -109,7 +109,7 @@ func TestARunGivesBackWhatWasWritten(t *testing.T) {
 func TestVerifyFindsWhatChecksumsCannot(t *testing.T) {
 	entries := sortedEntries(rand.New(rand.NewPCG(9, 10)), 500)
 	for cause, spoil := range map[string]func(*Writer){
-		"the filter lacks a key":                  func(w *Writer) { w.hashes = w.hashes[:len(w.hashes)/2] },
+		"the filter lacks a key":                  func(w *Writer) { w.filter.count /= 2 },
 		"the properties do not match the entries": func(w *Writer) { w.meta.Tombstones-- },
 		"the index does not lead to a key":        func(w *Writer) { w.starts[w.startEnds[1]-1]++ },
 		"keys are out of order": func(w *Writer) {

@@ -5,7 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
-	"math"
+	"slices"
 
 	"github.com/winnow/winnow/internal/blocked"
 	"github.com/winnow/winnow/kv"
@@ -33,12 +33,12 @@ type Writer struct {
 	pending []byte // follows what is written
 	block   blockBuilder
 	lastKey []byte
-	hashes  []uint64
+	filter  filterBuilder
 
 	// For each block, where its sections start, and a key at which it starts.
 	sections  offsets
 	starts    []byte
-	startEnds []int
+	startEnds []uint32
 }
 
 // Start begins a table.
@@ -46,7 +46,7 @@ func (w *Writer) Start(file io.Writer, options WriterOptions) {
 	w.block.reset()
 	*w = Writer{
 		file: file, options: options, pending: w.pending[:0], block: w.block, lastKey: w.lastKey[:0],
-		hashes: w.hashes[:0], sections: w.sections[:0], starts: w.starts[:0], startEnds: w.startEnds[:0],
+		sections: w.sections[:0], starts: w.starts[:0], startEnds: w.startEnds[:0],
 	}
 	w.meta.ID, w.meta.Epoch = options.ID, options.Epoch
 }
@@ -83,12 +83,12 @@ func (w *Writer) Add(entry *kv.Entry, value []byte) {
 	if len(w.block.keys) == 0 {
 		// One byte more than it shares is enough to tell the block from the last.
 		w.starts = append(w.starts, key[:min(shared+1, len(key))]...)
-		w.startEnds = append(w.startEnds, len(w.starts))
+		w.startEnds = append(w.startEnds, uint32(len(w.starts)))
 		shared = 0
 	}
 	w.block.add(entry, shared, value)
 	if w.options.BitsPerKey > 0 {
-		w.hashes = append(w.hashes, blocked.Hash(key))
+		w.filter.add(blocked.Hash(key))
 	}
 	m.count(entry)
 	m.RawBytes += int64(len(key) + len(value))
@@ -155,6 +155,7 @@ func (w *Writer) Finish(tombstones kv.Ranges) error {
 	footer := offsets(binary.LittleEndian.AppendUint64(nil, w.options.Number)).append(metaOffset)
 	w.pending = format.AppendMagic(append(w.pending, kv.AppendChecksum(footer, 0, 0)...))
 	w.flush()
+	w.file, w.meta = nil, meta{} // the writer may be kept for its buffers
 	return w.err
 }
 
@@ -163,34 +164,40 @@ func (w *Writer) writeFilter() {
 	if bits == 0 {
 		return
 	}
-	filter := blocked.MakeArray(int(math.Ceil(float64(len(w.hashes))*bits/blocked.BlockBits)), blocked.BestBlocksPerKey(bits))
-	filter.AddMany(w.hashes)
+	filter := w.filter.finish(bits)
+	defer filters.Put(filter)
 	w.meta.FilterBlocks, w.meta.FilterBlocksPerKey = len(filter.Blocks), filter.BlocksPerKey
-	for blocks := filter.Blocks; len(blocks) > 0; {
-		n := min(len(blocks), filterPageBlocks)
-		w.section(blocked.AppendBlocks(w.pending, blocks[:n]))
-		blocks = blocks[n:]
+	for page := range slices.Chunk(filter.Blocks, filterPageBlocks) {
+		w.section(blocked.AppendBlocks(w.pending, page))
 	}
+}
+
+// startOf returns the key at which a block starts, or for the one after the last, the table's end.
+func (w *Writer) startOf(block int) []byte {
+	switch block {
+	case 0:
+		return w.meta.Bounds.Start
+	case w.meta.Blocks:
+		return w.meta.Bounds.End
+	}
+	return w.starts[w.startEnds[block-1]:w.startEnds[block]]
 }
 
 func (w *Writer) writeIndex() {
 	m := &w.meta
-	// Block i holds the keys from edges[i] up to edges[i+1].
-	edges := [][]byte{m.Bounds.Start}
-	for i := 1; i < m.Blocks; i++ {
-		edges = append(edges, w.starts[w.startEnds[i-1]:w.startEnds[i]])
-	}
-	edges = append(edges, m.Bounds.End)
-
-	var separators [][]byte
+	var separators, edges [][]byte
 	for first := 0; first < m.Blocks; first += partitionBlocks {
 		end := min(first+partitionBlocks, m.Blocks)
+		edges = edges[:0]
+		for block := first; block <= end; block++ {
+			edges = append(edges, w.startOf(block))
+		}
 		if first > 0 {
-			separators = append(separators, edges[first])
+			separators = append(separators, edges[0])
 		}
 		m.partitions = m.partitions.append(w.offset())
 		partition := append(w.pending, w.sections[8*first:8*end+4]...)
-		w.section(appendFences(partition, kv.Range{Start: edges[first], End: edges[end]}, edges[first+1:end]))
+		w.section(appendFences(partition, kv.Range{Start: edges[0], End: edges[end-first]}, edges[1:end-first]))
 	}
 	m.partitions = m.partitions.append(w.offset())
 	m.top = appendFences(nil, m.Bounds, separators)

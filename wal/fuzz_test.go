@@ -42,7 +42,7 @@ func FuzzReplay(f *testing.F) {
 			t.Fatal(err)
 		}
 		var replayed, salvaged []byte
-		table := memtable.New(0)
+		table := memtable.New()
 		err := Replay(disk, chain, func(r Record) {
 			replayed = append(replayed, r...)
 			r.Each(table.Add)

@@ -6,7 +6,7 @@ import "golang.org/x/sys/cpu"
 
 // hasAVX2 is read by the kernels, which jump to their portable twins without
 // it. Choosing there keeps their callers small enough to inline.
-var hasAVX2 = cpu.X86.HasAVX2
+var hasAVX2 = cpu.X86.HasAVX2 && cpu.X86.HasBMI2
 
 //go:noescape
 func addBlock(block *Block, pattern uint64)

@@ -1,5 +1,5 @@
 // MASKS turns the pattern at src into a block with one bit in each word:
-// words 0 to 3 in Y0 and words 4 to 7 in Y1.
+// words 0 to 3 in Y0 and words 4 to 7 in Y1. It leaves all bits of Y4 set.
 #define MASKS(src) \
 	MOVQ         src, AX;                 \
 	MOVQ         $0x3f3f3f3f3f3f3f3f, BX; \
@@ -8,8 +8,8 @@
 	VPSRLQ       $32, X0, X1;             \
 	VPMOVZXBQ    X0, Y0;                  \
 	VPMOVZXBQ    X1, Y1;                  \
-	VPCMPEQQ     Y2, Y2, Y2;              \
-	VPSRLQ       $63, Y2, Y2;             \
+	VPCMPEQQ     Y4, Y4, Y4;              \
+	VPSRLQ       $63, Y4, Y2;             \
 	VPSLLVQ      Y0, Y2, Y0;              \
 	VPSLLVQ      Y1, Y2, Y1
 

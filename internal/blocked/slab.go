@@ -49,9 +49,9 @@ func (s *Slab) MakeArray(blocks, blocksPerKey int) Array {
 	return Array{Blocks: s.chunk[start:s.used:s.used], BlocksPerKey: blocksPerKey}
 }
 
-// MakeWords returns so many zeros, for a hash table that stands beside a filter.
-func (s *Slab) MakeWords(n int) []atomic.Uint64 {
-	blocks := s.MakeArray((n+len(Block{})-1)/len(Block{}), 1).Blocks
+// MakeWords returns so many zeros, on huge pages if they are many, for a hash table.
+func MakeWords(n int) []atomic.Uint64 {
+	blocks := new(Slab).MakeArray((n+len(Block{})-1)/len(Block{}), 1).Blocks
 	return unsafe.Slice((*atomic.Uint64)(unsafe.Pointer(&blocks[0])), n)
 }
 

@@ -30,6 +30,7 @@ func (e *Engine) Close() (err error) {
 	err = errors.Join(err, e.versions.Close())
 
 	// A closed store may be kept for long.
+	e.Reader.Cache.Close()
 	e.estimating <- struct{}{}
 	e.estimator = compaction.Estimator{}
 	<-e.estimating

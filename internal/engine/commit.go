@@ -4,14 +4,14 @@ import (
 	"slices"
 
 	"github.com/winnow/winnow/kv"
+	"github.com/winnow/winnow/memtable"
 	"github.com/winnow/winnow/wal"
 )
 
 // commit commits a group of writes, and sets the error of each.
 //
-// They are added to the memtable unpublished, appended to the log as one record,
-// synced if need be, and only then published. So a conditional write sees those
-// ahead of it in its group, and readers see nothing that could still be lost.
+// They are appended to the log as one record, added to the memtable, synced if
+// need be, and only then published. So readers see nothing that could still be lost.
 func (e *Engine) commit(group []*write) {
 	e.writing.Lock()
 	defer e.writing.Unlock()
@@ -37,6 +37,7 @@ func (e *Engine) commitAll(group []*write) error {
 		return err
 	}
 	e.record = append(slices.Grow(e.record[:0], wal.FrameBytes+int(total.Bytes)), make([]byte, wal.FrameBytes)...)
+	e.drafted = wal.FrameBytes
 	for _, w := range group {
 		w.err = e.add(w)
 	}
@@ -44,6 +45,10 @@ func (e *Engine) commitAll(group []*write) error {
 		return nil
 	}
 	if err := e.logs.append(e.record); err != nil {
+		return err
+	}
+	e.draft()
+	if err := e.logs.syncIfAsked(); err != nil {
 		return err
 	}
 	e.live.Publish()
@@ -61,54 +66,44 @@ func (e *Engine) usable() error {
 	return e.versions.Ready()
 }
 
-// add adds a write's entries to the memtable and the record, or none of them.
+// draft adds to the memtable, unpublished, the part of the record that it lacks.
+// A conditional write asks for that early, to see the writes ahead of it in its group.
+func (e *Engine) draft() memtable.Snapshot {
+	e.live.AddAll(e.record[e.drafted:])
+	e.drafted = len(e.record)
+	return e.live.Draft()
+}
+
+// add adds a write's entries to the record, or none of them.
 func (e *Engine) add(w *write) (err error) {
-	now, before := kv.Never, e.live.Draft()
+	now := kv.Never
 	if w.expires {
 		if now, err = e.timeOf(w); err != nil {
 			return err
 		}
 	}
 	if w.stored != nil {
-		if err := e.findAbsent(w, before, now); err != nil {
+		if err := e.findAbsent(w, e.draft(), now); err != nil {
 			return err
 		}
 	}
+	if w.stored == nil && !w.expires && !w.ranges {
+		e.record = append(e.record, w.Data...)
+		return nil
+	}
 	var entry kv.Entry
 	for i, rest := 0, w.Data; len(rest) > 0; i++ {
-		if i%prefetchEntries == 1 {
-			e.prefetch(rest)
-		}
-		encoded := rest[:entry.Decode(rest)]
-		rest = rest[len(encoded):]
-		if w.stored != nil {
-			repeated := w.stored[i] && i > 0 && before.WrittenSince(entry.Key) // of equal keys, the first wins
-			w.stored[i] = w.stored[i] && !repeated
-			if !w.stored[i] {
-				continue
-			}
+		rest = rest[entry.Decode(rest):]
+		if w.stored != nil && !w.stored[i] {
+			continue
 		}
 		if entry.Kind == kv.DeleteRange && (kv.Range{Start: entry.Key, End: entry.Value}).Empty() {
 			continue // it would grow the log, but never fill the memtable
 		}
 		if entry.Kind == kv.PutFor {
 			entry.Kind, entry.Expiry = kv.Put, min(now+entry.Expiry, kv.MaxTime)
-			e.record = entry.Append(e.record)
-		} else {
-			e.record = append(e.record, encoded...)
 		}
-		e.live.Add(&entry)
+		e.record = entry.Append(e.record)
 	}
 	return nil
-}
-
-// prefetchEntries of a batch have their waits for the memtable's index overlapped.
-const prefetchEntries = 16
-
-func (e *Engine) prefetch(entries []byte) {
-	var entry kv.Entry
-	for i := 0; i < prefetchEntries && len(entries) > 0; i++ {
-		entries = entries[entry.Decode(entries):]
-		e.live.Prefetch(entry.Key)
-	}
 }

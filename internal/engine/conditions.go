@@ -42,23 +42,18 @@ func (e *Engine) findAbsent(w *write, live memtable.Snapshot, now kv.Time) error
 	defer snapshot.Release()
 	snapshot.Now = now
 
-	if len(w.stored) == 1 {
-		var entry kv.Entry
-		entry.Decode(w.Data)
-		_, w.stored[0], err = snapshot.Get(nil, entry.Key, false)
-	} else {
-		for entry := range w.each {
-			e.keys = append(e.keys, entry.Key)
-		}
-		err = snapshot.GetMany(e.keys, w.stored, nil)
-		clear(e.keys)
-		e.keys = e.keys[:0]
-		if cap(e.keys) > maxKeptBytes/24 {
-			e.keys = nil
-		}
+	for entry := range w.each {
+		e.keys = append(e.keys, entry.Key)
 	}
+	err = snapshot.GetMany(e.keys, w.stored, nil)
 	for i, present := range w.stored {
 		w.stored[i] = !present
+	}
+	e.repeats.keepFirst(e.keys, w.stored)
+	clear(e.keys)
+	e.keys = e.keys[:0]
+	if cap(e.keys) > maxKeptBytes/24 {
+		e.keys, e.repeats = nil, repeats{}
 	}
 	return err
 }

@@ -28,7 +28,8 @@ import (
 type Options struct {
 	version.Options
 	compaction.Config
-	NoSync bool
+	NoSync     bool
+	CacheBytes int64
 }
 
 // An Engine is an open store. It is safe for concurrent use.
@@ -53,7 +54,9 @@ type Engine struct {
 	logs    logs
 	credit  int64 // how many bytes may be written before the policy is asked again
 	record  []byte
+	drafted int // how much of the record is in the memtable
 	keys    [][]byte
+	repeats repeats
 
 	flushSlab blocked.Slab // the one flush's that is under way
 

@@ -28,13 +28,12 @@ func (e *Engine) rotate() error {
 		return err
 	}
 	state, _ := e.state(e.versions.Disk.Disk())
-	old, keys := &immutable{e.live, logs, state.Fill() >= 1}, 0
-	// After a full memtable, expect another like it, which may overfill while
-	// this one is flushed. Otherwise stay small.
+	old := &immutable{e.live, logs, state.Fill() >= 1}
+	// After a full memtable, expect another like it. Otherwise stay small.
+	e.live, e.credit = memtable.New(), 0
 	if old.full {
-		keys = int(1.25 * float64(old.Keys()) / state.Fill())
+		e.live = old.Next(int(memtable.Headroom * float64(old.Keys()) / state.Fill()))
 	}
-	e.live, e.credit = memtable.New(keys), 0
 
 	e.mu.Lock()
 	defer e.mu.Unlock()

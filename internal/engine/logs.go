@@ -125,8 +125,12 @@ func (l *logs) reserve(size int) (err error) {
 func (l *logs) append(record []byte) error {
 	l.counts.logBytes.Add(uint64(len(record)))
 	l.unsynced = true
-	if err := l.current.Append(record); err != nil || !l.sync {
-		return l.check(err)
+	return l.check(l.current.Append(record))
+}
+
+func (l *logs) syncIfAsked() error {
+	if !l.sync {
+		return nil
 	}
 	return l.syncAll()
 }

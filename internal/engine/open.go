@@ -13,7 +13,7 @@ import (
 
 // eagerFilterBytes of filters are loaded before Open returns. More are loaded
 // behind it, and meanwhile lookups read them from the files.
-const eagerFilterBytes = 8 << 20
+const eagerFilterBytes = 512 << 10
 
 // Open opens the store in dir, recovers what its logs hold, and starts its
 // background work. It needs no free space.
@@ -24,7 +24,7 @@ func Open(dir manifest.Dir, options Options) (*Engine, error) {
 		return nil, err
 	}
 	e := &Engine{
-		Reader: read.New(versions), fs: dir.FS, versions: versions, options: options, logger: options.Logger,
+		Reader: read.New(versions, options.CacheBytes), fs: dir.FS, versions: versions, options: options, logger: options.Logger,
 		live: versions.Current().Memtables[0], estimating: make(chan struct{}, 1), wake: make(chan struct{}, 1),
 		changed: make(chan struct{}), busy: map[uint64]bool{}, opening: true,
 	}
@@ -55,7 +55,7 @@ func Open(dir manifest.Dir, options Options) (*Engine, error) {
 
 // replay shows a reader the logs, and sees to it that power loss cannot take that back.
 func (e *Engine) replay() error {
-	err := e.versions.Replay(func(record wal.Record) { record.Each(e.live.Add) })
+	err := e.versions.Replay(func(record wal.Record) { e.live.AddAll(record) })
 	e.live.Publish()
 	if err != nil {
 		return err
@@ -80,14 +80,14 @@ func (e *Engine) recover() error {
 	partBytes := state.Sizes().RecoveryBytes(left)
 	var bytes, records int64
 	err := e.versions.Replay(func(record wal.Record) {
-		record.Each(e.live.Add)
+		e.live.AddAll(record)
 		bytes, records, left = bytes+int64(len(record)), records+1, left-int64(len(record))
 		if bytes < partBytes || left == 0 {
 			return
 		}
 		e.live.Publish()
 		if e.writeRun(e.live, false, version.Edit{FlushedRecords: records}) == nil {
-			e.live, bytes, records = memtable.New(0), 0, 0
+			e.live, bytes, records = memtable.New(), 0, 0
 		} else {
 			partBytes = math.MaxInt64 // the last flush reports it
 		}

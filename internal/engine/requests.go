@@ -87,7 +87,7 @@ func (e *Engine) Clear() error {
 		}
 		return true
 	})
-	empty := memtable.New(0)
+	empty := memtable.New()
 	err := e.versions.Apply(version.Edit{Cleared: empty, DeletedLogs: logs})
 	if err == nil {
 		_ = e.logs.close() // they are unwanted

@@ -12,8 +12,8 @@ const maxKeptBytes = 1 << 20
 type Entries struct {
 	Data []byte // as kv.Entry.Append writes them
 	// Size bounds their length once expiries are filled in.
-	Size          int
-	adds, expires bool
+	Size                  int
+	adds, expires, ranges bool
 }
 
 // Append adds an entry. The caller keeps Size.
@@ -21,6 +21,7 @@ func (es *Entries) Append(entry *kv.Entry) {
 	es.Data = entry.Append(es.Data)
 	es.adds = es.adds || entry.Kind == kv.Put || entry.Kind == kv.PutFor
 	es.expires = es.expires || entry.Expiry != kv.Never
+	es.ranges = es.ranges || entry.Kind == kv.DeleteRange
 }
 
 // each yields the entries, each good until the next.

@@ -25,14 +25,14 @@ type Step struct {
 	Place      int    // among the memtables, or among the runs
 	Table      string // the path of the one that spans the key, if any
 	Outcome    kv.Outcome
-	Probe      *Probe
+	Probe      *ProbedBlock
 	// Extent, unless nil, is where the data block numbered Block was read from.
 	Extent *sstable.Extent
 	Block  int
 }
 
-// A Probe is the block of a filter that a key tested, and the hash that picked its bits.
-type Probe struct {
+// A ProbedBlock is the block of a filter that a key tested, and the hash that picked its bits.
+type ProbedBlock struct {
 	Index, Blocks int
 	Block         blocked.Block
 	Hash          uint64
@@ -68,9 +68,9 @@ func (t *Trace) addRun(place int, run *sstable.Run, outcome kv.Outcome, l *sstab
 }
 
 // probeFilter shows the block that rejects hash, or else the last that it tests.
-func probeFilter(hash uint64, blocks, blocksPerKey int, load func(i int) (blocked.Block, error)) (probe *Probe, err error) {
+func probeFilter(hash uint64, blocks, blocksPerKey int, load func(i int) (blocked.Block, error)) (probe *ProbedBlock, err error) {
 	for range blocksPerKey {
-		probe = &Probe{Index: int(blocked.BlockIndex(hash, uint64(blocks))), Blocks: blocks, Hash: hash}
+		probe = &ProbedBlock{Index: int(blocked.BlockIndex(hash, uint64(blocks))), Blocks: blocks, Hash: hash}
 		if probe.Block, err = load(probe.Index); err != nil {
 			return nil, err
 		}

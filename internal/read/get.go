@@ -1,7 +1,7 @@
 // Package read answers lookups and scans, from the versions that a [version.Set] publishes.
 //
-// A point lookup pins nothing. If a table is closed beneath it, it starts again
-// on the new version. Whatever needs one version for longer takes a [Snapshot].
+// A miss pins nothing. A lookup that gets past a filter pins its version while it
+// searches, and whatever needs one for longer takes a [Snapshot].
 package read
 
 import (
@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/winnow/winnow/internal/blocked"
+	"github.com/winnow/winnow/internal/cache"
 	"github.com/winnow/winnow/internal/version"
 	"github.com/winnow/winnow/kv"
 )
@@ -16,38 +17,53 @@ import (
 // A Reader reads one store. It is safe for concurrent use.
 type Reader struct {
 	versions *version.Set
-	_        [120]byte // keeps the counters off the line that every miss loads
+	Cache    *cache.Cache
+	_        [112]byte // keeps the counters off the line that every miss loads
 	Counters Counters
 	// Callers see a scanner's buffers, so those never pass from store to store.
 	scanners sync.Pool
 }
 
 // New returns a reader of the set's versions.
-func New(versions *version.Set) *Reader { return &Reader{versions: versions} }
+func New(versions *version.Set, cacheBytes int64) *Reader {
+	return &Reader{versions: versions, Cache: cache.New(cacheBytes)}
+}
 
-// Get looks key up, and if wantValue appends its value to dst.
+// A Probe is what the filters have said of a key.
+type Probe struct {
+	version     *version.Version // nil if the store is closed
+	hash, maybe uint64
+}
+
+// Rejected reports whether the key is known not to be there.
+func (p Probe) Rejected() bool { return p.maybe == 0 }
+
+// Probe begins a lookup, and [Reader.Get] ends one that it has not rejected.
 //
 // This is the whole of a miss: one hash, one pointer, and one cache line of
 // each run's filter. It takes no lock, makes no system call and allocates nothing.
-func (r *Reader) Get(dst, key []byte, wantValue bool) (_ []byte, found bool, err error) {
+func (r *Reader) Probe(key []byte) Probe {
+	hash := blocked.Hash(key)
 	v := r.versions.Current()
 	if v == nil {
-		return dst, false, kv.ErrClosed
+		return Probe{maybe: 1}
 	}
-	hash := blocked.Hash(key)
 	maybe := v.Probe(v.Filters(key), hash)
 	if maybe == 0 {
 		r.Counters.stripe().rejects.Add(uint64(len(v.Runs)))
-		return dst, false, nil
 	}
-	return r.searchUnpinned(v, dst, key, hash, maybe, wantValue)
+	return Probe{v, hash, maybe}
 }
 
-// searchUnpinned searches a version that is not pinned, and reads the clock only if it meets an expiry.
-func (r *Reader) searchUnpinned(v *version.Version, dst, key []byte, hash, maybe uint64, wantValue bool) (_ []byte, found bool, err error) {
-	snapshot := Snapshot{Version: v, Live: v.Memtables[0].Snapshot(), reader: r}
-	dst, found, err = snapshot.search(dst, key, hash, maybe, wantValue, nil)
-	// A compaction may have closed the table. Or the key has expired, but by a clock
+// Get looks up the key that was probed, and if wantValue appends its value to dst.
+// It reads the clock only if it meets an expiry.
+func (r *Reader) Get(p Probe, dst, key []byte, wantValue bool) (_ []byte, found bool, err error) {
+	if p.version == nil {
+		return dst, false, kv.ErrClosed
+	}
+	snapshot := Snapshot{Version: p.version, Live: p.version.Memtables[0].Snapshot(), reader: r}
+	dst, found, err = snapshot.search(dst, key, p.hash, p.maybe, wantValue, nil)
+	// The version may have gone since it was probed. Or the key has expired, but by a clock
 	// that was read too late to rule out a renewal. A pinned snapshot has neither doubt.
 	if !found && (snapshot.Now != kv.Never || errors.Is(err, kv.ErrClosed)) {
 		if snapshot, err = r.Pin(); err != nil {
@@ -59,7 +75,7 @@ func (r *Reader) searchUnpinned(v *version.Version, dst, key []byte, hash, maybe
 	return dst, found, err
 }
 
-// Get is [Reader.Get] in this snapshot.
+// Get is a whole lookup in this snapshot.
 func (s *Snapshot) Get(dst, key []byte, wantValue bool) (_ []byte, found bool, err error) {
 	if s.Closed() {
 		return dst, false, kv.ErrClosed

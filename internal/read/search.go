@@ -13,7 +13,13 @@ var scratches = sync.Pool{New: func() any { return new(sstable.Scratch) }}
 // if run i's filter has said no, where memtables count first. trace is nil
 // unless the lookup is being explained.
 func (s *Snapshot) search(dst, key []byte, hash, maybe uint64, wantValue bool, trace *Trace) (_ []byte, found bool, err error) {
-	l := sstable.Lookup{Hash: hash, WantValue: wantValue, UseCache: trace == nil} // a trace always shows the block
+	if !s.TryPin() {
+		return dst, false, kv.ErrClosed
+	}
+	l := sstable.Lookup{Hash: hash, WantValue: wantValue}
+	if trace == nil { // a trace always shows the block
+		l.Cache = s.reader.Cache
+	}
 	outcome, err := s.decide(&l, key, maybe, trace)
 	found = outcome == kv.Found && err == nil
 	if found && wantValue {
@@ -22,6 +28,7 @@ func (s *Snapshot) search(dst, key []byte, hash, maybe uint64, wantValue bool, t
 	if l.Scratch != nil {
 		scratches.Put(l.Scratch)
 	}
+	s.Release()
 	s.reader.Counters.stripe().add(&l)
 	return dst, found, err
 }

@@ -131,7 +131,7 @@ func (w *damagedStore) listFiles() (*manifest.Manifest, error) {
 // record that is whole.
 func (w *damagedStore) readLogs(m *manifest.Manifest) error {
 	add := func(record wal.Record) { record.Each(w.logged.Add) }
-	w.logged = memtable.New(0)
+	w.logged = memtable.New()
 	if !w.anyKeySuspect { // else the logs may not be a chain
 		err := w.dir.Replay(m, add)
 		if !isDamage(err) {
@@ -139,7 +139,7 @@ func (w *damagedStore) readLogs(m *manifest.Manifest) error {
 			return err
 		}
 		w.note(w.dir.Path, err)
-		w.logged, w.anyKeySuspect = memtable.New(0), true
+		w.logged, w.anyKeySuspect = memtable.New(), true
 	}
 	for _, number := range m.Logs {
 		data, err := w.readAround(w.dir.PathOf(manifest.Log(number)))

@@ -32,7 +32,7 @@ type Options struct {
 // Its memtable is empty until the logs are replayed. It changes nothing in a
 // store that exists: that waits for Adopt.
 func Open(dir manifest.Dir, options Options) (*Set, error) {
-	s := &Set{Retired: make(chan struct{}, 1), uses: map[*sstable.Table]int{}}
+	s := &Set{Retired: make(chan struct{}, 1), uses: map[*sstable.Table]int{}, memtableUses: map[*memtable.Memtable]int{}}
 	s.memory.limit = options.MemoryCap
 	m, err := s.lock(dir, options)
 	if err == nil {
@@ -194,7 +194,7 @@ func (s *Set) openTables() (err error) {
 			break
 		}
 	}
-	s.publish(func(v *Version) { v.Memtables, v.Runs = []*memtable.Memtable{memtable.New(0)}, runs })
+	s.publish(func(v *Version) { v.Memtables, v.Runs = []*memtable.Memtable{memtable.New()}, runs })
 	return err
 }
 

@@ -48,10 +48,11 @@ type Set struct {
 
 	sweeping sync.Mutex
 
-	mu        sync.Mutex
-	uses      map[*sstable.Table]int // by how many versions
-	openBytes int64                  // of those tables
-	obsolete  obsolete
+	mu           sync.Mutex
+	uses         map[*sstable.Table]int // by how many versions
+	memtableUses map[*memtable.Memtable]int
+	openBytes    int64 // of the tables in use
+	obsolete     obsolete
 }
 
 // Saved returns the latest durable manifest. It is not to be changed.
@@ -164,7 +165,7 @@ func (s *Set) Close() (err error) {
 	for table := range s.uses {
 		s.retire(table)
 	}
-	s.uses, s.openBytes = nil, 0
+	s.uses, s.memtableUses, s.openBytes = nil, nil, 0
 	s.mu.Unlock()
 
 	for _, table := range current {

@@ -7,16 +7,16 @@
 package version
 
 import (
-	"sync/atomic"
-
 	"github.com/winnow/winnow/internal/blocked"
+	"github.com/winnow/winnow/internal/stripe"
 	"github.com/winnow/winnow/kv"
 	"github.com/winnow/winnow/memtable"
 	"github.com/winnow/winnow/sstable"
 )
 
 // A Version lists the store's sorted runs, newest first. A newer run hides an
-// older. Its tables stay open while it is current or pinned.
+// older. Its tables and memtables can be read while it is current or pinned.
+// Its filters always can.
 type Version struct {
 	// Memtables are the one that takes writes, and then the immutable one, if any.
 	Memtables []*memtable.Memtable
@@ -26,8 +26,7 @@ type Version struct {
 	// unprobed is 1 if the columns leave runs out, which makes every probe a maybe.
 	unprobed uint64
 
-	_    [64]byte // pins change; the rest is read by every miss
-	pins atomic.Int64
+	pins stripe.Refs // the set owns the current version
 }
 
 // Filters returns one filter of each memtable and run: the one that covers key.
@@ -50,13 +49,7 @@ func (v *Version) Tables(yield func(*sstable.Table) bool) {
 }
 
 // TryPin fails if the version has already let go of its tables.
-func (v *Version) TryPin() bool {
-	for {
-		if n := v.pins.Load(); n == 0 || v.pins.CompareAndSwap(n, n+1) {
-			return n > 0
-		}
-	}
-}
+func (v *Version) TryPin() bool { return v.pins.Acquire() }
 
 // Current returns the current version, unpinned, or nil once the set is closed.
 func (s *Set) Current() *Version { return s.current.Load() }
@@ -74,9 +67,13 @@ func (s *Set) Pin() (*Version, error) {
 
 // Unpin gives up one pin. A reader's goroutine may call it, so it does no I/O.
 func (s *Set) Unpin(v *Version) {
-	if v.pins.Add(-1) > 0 {
-		return
+	if v.pins.Release() {
+		s.letGo(v)
 	}
+}
+
+// letGo frees what only v held, once nobody can read it.
+func (s *Set) letGo(v *Version) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.current.Load() == nil {
@@ -86,6 +83,13 @@ func (s *Set) Unpin(v *Version) {
 		s.uses[table]--
 		if s.uses[table] == 0 {
 			s.retire(table)
+		}
+	}
+	for _, m := range v.Memtables {
+		s.memtableUses[m]--
+		if s.memtableUses[m] == 0 {
+			delete(s.memtableUses, m)
+			m.Recycle()
 		}
 	}
 }
@@ -113,11 +117,13 @@ func (s *Set) publish(change func(*Version)) {
 		}
 		s.uses[table]++
 	}
-	v.pins.Store(1)
+	for _, m := range v.Memtables {
+		s.memtableUses[m]++
+	}
 	s.current.Store(v)
 	s.mu.Unlock()
-	if old != nil {
-		s.Unpin(old)
+	if old != nil && old.pins.Disown() {
+		s.letGo(old)
 	}
 }
 

@@ -1,0 +1,221 @@
+// Package cache keeps short strings of bytes that are read again and again.
+//
+// Items are written round a ring, which evicts the oldest, and are found through
+// a hash index. One that is read shortly before its eviction is written again, so
+// what is popular stays. An item is admitted only when it is offered for the second
+// time, so a pass over many keys displaces nothing.
+//
+// Readers take no lock and never wait. They copy an item, and then check that the
+// ring has not come round to it meanwhile.
+package cache
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+)
+
+// MaxItemBytes is the largest item that is kept.
+const MaxItemBytes = 4 << 10
+
+const (
+	// The ring is allocated, and evicted, a segment at a time.
+	segmentWords = 8 << 10
+	// indexShare of the cache's size goes to its index.
+	indexShare = 16
+	// MinBytes has room for an index and a ring.
+	MinBytes = 256 << 10
+)
+
+// An item is a word that holds its length, and then its bytes. It lies in one segment.
+type segment [segmentWords]atomic.Uint64
+
+// A bucket is one cache line of the index.
+type bucket struct {
+	// A slot is a fingerprint of an item's hash, and then its position: how many words were written before it.
+	slots [7]atomic.Uint64
+	// offered has part of the hashes of the latest items that were offered.
+	offered [2]atomic.Uint32
+}
+
+const (
+	positionBits = 52
+	positionMask = 1<<positionBits - 1
+)
+
+// A Cache is safe for concurrent use.
+type Cache struct {
+	buckets int
+	index   atomic.Pointer[[]bucket] // nil until the first offer
+	ring    []atomic.Pointer[segment]
+	// Positions below evicted are gone, and those below ageing soon will be.
+	evicted, ageing atomic.Uint64
+	bytes           atomic.Int64
+
+	_ [64]byte // what follows changes with each admission
+
+	writing sync.Mutex // never waited for: an item that is not kept is offered again
+	next    uint64     // position
+}
+
+// New returns a cache that takes memory as it fills, up to so many bytes, which are at least MinBytes.
+func New(bytes int64) *Cache {
+	indexBytes := bytes / indexShare
+	c := &Cache{buckets: int(indexBytes / 64), ring: make([]atomic.Pointer[segment], (bytes-indexBytes)/(8*segmentWords))}
+	c.next = c.ringWords() // so that no position is 0
+	c.evicted.Store(c.next)
+	return c
+}
+
+// Bytes returns the memory that the cache has taken.
+func (c *Cache) Bytes() int64 { return c.bytes.Load() }
+
+func (c *Cache) ringWords() uint64 { return uint64(len(c.ring)) * segmentWords }
+
+func (c *Cache) segmentAt(position uint64) *atomic.Pointer[segment] {
+	return &c.ring[position/segmentWords%uint64(len(c.ring))]
+}
+
+func bucketOf(index []bucket, hash uint64) *bucket {
+	place, _ := bits.Mul64(hash, uint64(len(index)))
+	return &index[place]
+}
+
+// find returns the slot that has hash's fingerprint, and the position in it, or else nil and 0.
+func (b *bucket) find(hash uint64) (_ *atomic.Uint64, position uint64) {
+	for i := range b.slots {
+		if slot := b.slots[i].Load(); slot>>positionBits == fingerprint(hash) {
+			return &b.slots[i], slot & positionMask
+		}
+	}
+	return nil, 0
+}
+
+func (b *bucket) oldest() *atomic.Uint64 {
+	oldest := &b.slots[0]
+	for i := range b.slots {
+		if b.slots[i].Load()&positionMask < oldest.Load()&positionMask {
+			oldest = &b.slots[i]
+		}
+	}
+	return oldest
+}
+
+func fingerprint(hash uint64) uint64 { return hash%(1<<(64-positionBits)) | 1 }
+
+// Get copies to *buf an item that was kept under hash, or under one that is like it.
+func (c *Cache) Get(hash uint64, buf *[]byte) (item []byte, ok bool) {
+	index := c.index.Load()
+	if index == nil {
+		return nil, false
+	}
+	_, position := bucketOf(*index, hash).find(hash)
+	if position < c.evicted.Load() {
+		return nil, false
+	}
+	segment := c.segmentAt(position).Load()
+	if segment == nil {
+		return nil, false
+	}
+	words := segment[position%segmentWords:]
+	length := int(min(words[0].Load(), MaxItemBytes)) // it may be anything, if it has just been evicted
+	words = words[1:min(1+(length+7)/8, len(words))]
+	item = slices.Grow((*buf)[:0], length+7)[:8*len(words)]
+	*buf = item
+	for i := range words {
+		binary.LittleEndian.PutUint64(item[8*i:], words[i].Load())
+	}
+	if position < c.evicted.Load() {
+		return nil, false
+	}
+	if position < c.ageing.Load() {
+		c.Keep(hash, item[:length])
+	}
+	return item[:length], true
+}
+
+// Offer reports whether an item that Get did not find is now worth keeping.
+func (c *Cache) Offer(hash uint64) bool {
+	index := c.index.Load()
+	if index == nil {
+		if index = c.makeIndex(); index == nil {
+			return false
+		}
+	}
+	offered := &bucketOf(*index, hash).offered
+	if offered[0].Load() == uint32(hash) || offered[1].Load() == uint32(hash) {
+		return true
+	}
+	offered[rand.Uint32()%2].Store(uint32(hash)) // by any fixed rule, items read in turn could keep each other out for good
+	return false
+}
+
+func (c *Cache) makeIndex() *[]bucket {
+	if !c.writing.TryLock() {
+		return nil
+	}
+	defer c.writing.Unlock()
+	if c.index.Load() == nil && c.buckets > 0 {
+		c.index.Store(new(make([]bucket, c.buckets)))
+		c.bytes.Add(64 * int64(c.buckets))
+	}
+	return c.index.Load()
+}
+
+// Keep keeps a copy of an item that was offered, unless another goroutine is keeping one.
+// The item is of at most MaxItemBytes.
+func (c *Cache) Keep(hash uint64, item []byte) {
+	if !c.writing.TryLock() {
+		return
+	}
+	defer c.writing.Unlock()
+	index := c.index.Load()
+	if index == nil {
+		return
+	}
+	b := bucketOf(*index, hash)
+	slot, _ := b.find(hash)
+	if slot == nil {
+		slot = b.oldest()
+	}
+	position := c.reserve(uint64(1 + (len(item)+7)/8))
+	words := c.segmentAt(position).Load()[position%segmentWords:]
+	words[0].Store(uint64(len(item)))
+	for i := 1; len(item) > 0; i++ {
+		var word [8]byte
+		item = item[copy(word[:], item):]
+		words[i].Store(binary.LittleEndian.Uint64(word[:]))
+	}
+	slot.Store(fingerprint(hash)<<positionBits | position&positionMask)
+}
+
+// reserve returns the position for so many words, having evicted what lay there.
+func (c *Cache) reserve(words uint64) uint64 {
+	if used := c.next % segmentWords; used == 0 || used+words > segmentWords {
+		c.next += -c.next % segmentWords
+		if at := c.segmentAt(c.next); at.Load() == nil {
+			at.Store(new(segment))
+			c.bytes.Add(8 * segmentWords)
+		}
+		evicted := c.next + segmentWords - c.ringWords()
+		c.evicted.Store(evicted)
+		c.ageing.Store(evicted + c.ringWords()/4)
+	}
+	c.next += words
+	return c.next - words
+}
+
+// Close lets go of the cache's memory. It then keeps nothing.
+func (c *Cache) Close() {
+	c.writing.Lock()
+	defer c.writing.Unlock()
+	c.buckets = 0
+	c.index.Store(nil)
+	for i := range c.ring {
+		c.ring[i].Store(nil)
+	}
+	c.bytes.Store(0)
+}
