@@ -6,7 +6,6 @@ import (
 	"math"
 	"time"
 
-	"github.com/winnow/winnow/internal/engine"
 	"github.com/winnow/winnow/kv"
 )
 
@@ -76,7 +75,7 @@ func tooLarge(what string, size, limit int) error {
 // Its methods copy their arguments, and [DB.Apply] reports what is too large or
 // invalid. It belongs to one goroutine at a time.
 type Batch struct {
-	entries engine.Entries
+	entries kv.Entries
 	count   int
 	err     error // the first; after it, operations are counted but not kept
 }
@@ -92,7 +91,7 @@ func (b *Batch) DeleteRange(r Range) { b.add(deleteRangeEntry(r)) }
 
 func (b *Batch) add(entry kv.Entry, err error) {
 	b.count++
-	b.entries.Size += min(len(entry.Key)+len(entry.Value)+kv.MaxEntryOverhead, math.MaxInt-b.entries.Size)
+	b.entries.Size += min(entry.Size(), math.MaxInt-b.entries.Size)
 	if err == nil && b.err == nil && b.entries.Size > MaxBatchBytes {
 		err = tooLarge("batch", b.entries.Size, MaxBatchBytes)
 	}
@@ -111,4 +110,4 @@ func (b *Batch) Len() int { return b.count }
 func (b *Batch) Size() int { return b.entries.Size }
 
 // Reset empties the batch, and keeps its memory.
-func (b *Batch) Reset() { *b = Batch{entries: engine.Entries{Data: b.entries.Data[:0]}} }
+func (b *Batch) Reset() { *b = Batch{entries: kv.Entries{Data: b.entries.Data[:0]}} }

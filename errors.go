@@ -22,7 +22,7 @@ var (
 	ErrClosed   = kv.ErrClosed
 	ErrReadOnly = errors.New("winnow: the store is open read-only")
 	ErrLocked   = vfs.ErrLocked // another writer has the store open
-	ErrTooLarge = errors.New("winnow: too large")
+	ErrTooLarge = kv.ErrTooLarge
 	ErrCorrupt  = kv.ErrCorrupt // matches every *CorruptError
 	// ErrMustReopen says that a write to the disk failed, so that what is there is
 	// unknown. The store goes on reading, and refuses writes until it is reopened.
@@ -32,6 +32,10 @@ var (
 	// ErrClockBehind refuses a write whose expiry is still to come by the clock,
 	// but has passed by the store's trusted time. See [Options.ClockGrace].
 	ErrClockBehind = engine.ErrClockBehind
+	// ErrConflict says that a transaction wrote nothing, and must be tried again.
+	ErrConflict = engine.ErrConflict
+	// ErrRetryTimeout says that an Update wrote nothing, as its retry took over MaxRetryTime.
+	ErrRetryTimeout = engine.ErrRetryTimeout
 )
 
 // A CorruptError says where stored data is damaged.

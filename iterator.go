@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/winnow/winnow/internal/read"
+	"github.com/winnow/winnow/internal/txn"
 	"github.com/winnow/winnow/kv"
 )
 
@@ -25,11 +26,12 @@ func Prefix(p []byte) Range { return Range{bytes.Clone(p), kv.PrefixEnd(p)} }
 // It starts unpositioned, where Next is First and Prev is Last. Once a move has
 // failed, Next and Prev return false until First, Last or a seek.
 type Iterator struct {
-	scanner *read.Scanner // nil once closed
-	entry   *kv.Entry     // nil when unpositioned
-	dir     kv.Direction  // 0 before the first move
-	err     error         // once closed
-	lent    [][]byte      // under the race detector, what Key and Value have returned
+	scanner  *read.Scanner // nil once closed
+	entry    *kv.Entry     // nil when unpositioned
+	dir      kv.Direction  // 0 before the first move
+	err      error         // once closed
+	coverage *txn.Coverage // nil outside a transaction
+	lent     [][]byte      // under the race detector, what Key and Value have returned
 }
 
 // lend returns data for the caller to use until the next move. Under the race
@@ -45,6 +47,13 @@ func (it *Iterator) lend(data []byte) []byte {
 
 // moved takes the entry that a move came to, and reports whether there is one.
 func (it *Iterator) moved(entry *kv.Entry) bool {
+	if it.coverage != nil {
+		it.coverage.Reach(entry)
+	}
+	return it.land(entry)
+}
+
+func (it *Iterator) land(entry *kv.Entry) bool {
 	if raceEnabled {
 		for _, data := range it.lent {
 			for i := range data {
@@ -77,7 +86,7 @@ func (it *Iterator) SeekGE(key []byte) bool { return it.seek(key, kv.Forward) }
 func (it *Iterator) SeekLT(key []byte) bool {
 	if len(key) == 0 && it.scanner != nil { // nothing is before the empty key
 		it.dir = kv.Backward
-		return it.moved(nil)
+		return it.land(nil)
 	}
 	return it.seek(key, kv.Backward)
 }
@@ -85,6 +94,9 @@ func (it *Iterator) SeekLT(key []byte) bool {
 func (it *Iterator) seek(key []byte, dir kv.Direction) bool {
 	it.dir = dir
 	if it.scanner != nil {
+		if it.coverage != nil {
+			it.coverage.Seek(key, dir)
+		}
 		return it.moved(it.scanner.Seek(key, dir))
 	}
 	if it.err == nil {
@@ -134,6 +146,14 @@ func (it *Iterator) Value() []byte {
 	return it.lend(value)
 }
 
+// ValueLen returns the length of the current value without decoding it, or 0 when unpositioned.
+func (it *Iterator) ValueLen() int {
+	if it.entry == nil {
+		return 0
+	}
+	return it.scanner.ValueLen()
+}
+
 // ExpiresAt returns when the current key expires: the zero time if never.
 func (it *Iterator) ExpiresAt() time.Time {
 	if it.entry == nil {
@@ -172,7 +192,7 @@ func (it *Iterator) Close() error {
 		it.err = it.Err()
 		it.scanner.Close()
 		it.scanner, it.dir = nil, 0
-		it.moved(nil)
+		it.land(nil)
 	}
 	return it.err
 }

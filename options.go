@@ -45,7 +45,8 @@ type Options struct {
 	TableBytes int64
 
 	// FilterBitsPerKey is the size of the tables' filters, averaged over the
-	// store: from 1 to 64. The default is 12.
+	// store: from 1 to 64. The default is as many as keep a miss cheap: 12 in a
+	// store of one or two levels, and up to 20 in one of many.
 	FilterBitsPerKey float64
 
 	// FilterPolicy says how those bits are shared among the levels.
@@ -89,7 +90,7 @@ const (
 	// OptimalBits gives small levels more bits per key and large ones fewer,
 	// which wastes the fewest reads. It is the default.
 	OptimalBits = FilterPolicy(compaction.OptimalBits)
-	// EqualBits gives every table FilterBitsPerKey, for comparison.
+	// EqualBits gives every table FilterBitsPerKey, or else 12, for comparison.
 	EqualBits = FilterPolicy(compaction.EqualBits)
 	// NoFilters writes tables without filters, for comparison.
 	NoFilters = FilterPolicy(compaction.NoFilters)
@@ -102,7 +103,6 @@ func (o *Options) resolved() (vfs.FS, engine.Options, error) {
 		r = *o
 	}
 	r.MemtableBytes = cmp.Or(r.MemtableBytes, 64<<20)
-	r.FilterBitsPerKey = cmp.Or(r.FilterBitsPerKey, 12)
 	r.CacheBytes = cmp.Or(r.CacheBytes, 16<<20)
 	r.Logger = cmp.Or(r.Logger, slog.New(slog.DiscardHandler))
 	if r.Now == nil {
@@ -136,7 +136,7 @@ func (o *Options) check() error {
 		return fmt.Errorf("MemtableBytes is %d; it must be from 64 KiB to 1 GiB", o.MemtableBytes)
 	case o.TableBytes != 0 && (o.TableBytes < 1<<10 || o.TableBytes > 1<<30):
 		return fmt.Errorf("TableBytes is %d; it must be from 1 KiB to 1 GiB", o.TableBytes)
-	case !(o.FilterBitsPerKey >= 1 && o.FilterBitsPerKey <= 64): // NaN fails too
+	case o.FilterBitsPerKey != 0 && !(o.FilterBitsPerKey >= 1 && o.FilterBitsPerKey <= 64): // NaN fails too
 		return fmt.Errorf("FilterBitsPerKey is %v; it must be from 1 to 64", o.FilterBitsPerKey)
 	case o.FilterPolicy > NoFilters:
 		return fmt.Errorf("FilterPolicy %d is unknown", o.FilterPolicy)

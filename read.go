@@ -2,6 +2,7 @@ package winnow
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/winnow/winnow/internal/read"
 )
@@ -31,12 +32,29 @@ func (db *DB) Has(key []byte) (bool, error) {
 	if probe.Rejected() {
 		return false, nil
 	}
-	_, found, err := db.reader.Get(probe, nil, key, false)
-	return found, public(err)
+	return isThere(db.reader.Get(probe, nil, key, false))
 }
 
+// Info describes a key.
+type Info struct {
+	Size      int       // of its value
+	ExpiresAt time.Time // zero: never
+}
+
+// Stat describes key, or returns ErrNotFound. Like Has, it reads no value.
+func (db *DB) Stat(key []byte) (Info, error) {
+	probe := db.reader.Probe(key)
+	if probe.Rejected() {
+		return Info{}, ErrNotFound
+	}
+	return infoOf(db.reader.Get(probe, nil, key, false))
+}
+
+// HasPrefix reports whether any key starts with prefix. The answer is exact.
+func (db *DB) HasPrefix(prefix []byte) (bool, error) { return hasAny(db.Scan(Prefix(prefix))) }
+
 // HasMany sets found[i] to whether keys[i] is there, all at one moment. It is
-// faster than a loop of Has, as the keys' waits for memory overlap.
+// faster than a loop of Has, as the keys' waits for memory and for the disk overlap.
 func (db *DB) HasMany(keys [][]byte, found []bool) error {
 	m, err := db.reader.Pin()
 	if err != nil {
@@ -63,30 +81,55 @@ func (db *DB) Scan(r Range) *Iterator {
 	return newIterator(&m, err, r)
 }
 
-func appendedValue(dst []byte, found bool, err error) ([]byte, error) {
-	if !found && err == nil {
+func appendedValue(dst []byte, info read.Info, err error) ([]byte, error) {
+	if !info.Found && err == nil {
 		return dst, ErrNotFound
 	}
 	return dst, public(err)
 }
 
-func ownValue(value []byte, found bool, err error) ([]byte, error) {
-	if found && value == nil {
+func ownValue(value []byte, info read.Info, err error) ([]byte, error) {
+	if info.Found && value == nil {
 		value = []byte{}
 	}
-	return appendedValue(value, found, err)
+	return appendedValue(value, info, err)
 }
 
-func hasMany(m *read.Snapshot, keys [][]byte, found []bool) error {
+func isThere(_ []byte, info read.Info, err error) (bool, error) { return info.Found, public(err) }
+
+func infoOf(_ []byte, info read.Info, err error) (Info, error) {
+	_, err = appendedValue(nil, info, err)
+	return Info{Size: info.ValueBytes, ExpiresAt: info.Expiry.Time()}, err
+}
+
+func hasAny(it *Iterator) (bool, error) {
+	found := it.First()
+	err := it.Close()
+	return found && err == nil, err
+}
+
+func clearAnswers(keys [][]byte, found []bool) error {
 	if len(keys) != len(found) {
 		return fmt.Errorf("winnow: %d keys, but room for %d answers", len(keys), len(found))
 	}
-	return public(m.GetMany(keys, found, nil))
+	clear(found)
+	return nil
+}
+
+func hasMany(m *read.Snapshot, keys [][]byte, found []bool) error {
+	if err := clearAnswers(keys, found); err != nil {
+		return err
+	}
+	return public(m.GetMany(keys, false, func(i int, _ []byte, _ read.Info) { found[i] = true }))
 }
 
 func getMany(m *read.Snapshot, keys [][]byte) ([][]byte, error) {
 	values := make([][]byte, len(keys))
-	if err := m.GetMany(keys, nil, values); err != nil {
+	return allValues(values, m.GetMany(keys, true, func(i int, value []byte, _ read.Info) { values[i] = value }))
+}
+
+func allValues(values [][]byte, err error) ([][]byte, error) {
+	if err != nil {
 		return nil, public(err)
 	}
 	return values, nil

@@ -35,10 +35,10 @@ func (s *Snapshot) Close() error {
 	return nil
 }
 
-func (s *Snapshot) get(dst, key []byte, wantValue bool) ([]byte, bool, error) {
+func (s *Snapshot) get(dst, key []byte, wantValue bool) ([]byte, read.Info, error) {
 	m := s.pinned.Load()
 	if m == nil {
-		return dst, false, ErrClosed
+		return dst, read.Info{}, ErrClosed
 	}
 	return m.Get(dst, key, wantValue)
 }
@@ -52,10 +52,13 @@ func (s *Snapshot) AppendValue(dst, key []byte) ([]byte, error) {
 }
 
 // Has is [DB.Has] in the snapshot.
-func (s *Snapshot) Has(key []byte) (bool, error) {
-	_, found, err := s.get(nil, key, false)
-	return found, public(err)
-}
+func (s *Snapshot) Has(key []byte) (bool, error) { return isThere(s.get(nil, key, false)) }
+
+// Stat is [DB.Stat] in the snapshot.
+func (s *Snapshot) Stat(key []byte) (Info, error) { return infoOf(s.get(nil, key, false)) }
+
+// HasPrefix is [DB.HasPrefix] in the snapshot.
+func (s *Snapshot) HasPrefix(prefix []byte) (bool, error) { return hasAny(s.Scan(Prefix(prefix))) }
 
 // HasMany is [DB.HasMany] in the snapshot.
 func (s *Snapshot) HasMany(keys [][]byte, found []bool) error {

@@ -22,9 +22,12 @@ type Stats struct {
 	PinnedBytes int64 `json:"pinned_bytes"`
 	// LiveBytes estimates how much of the tables and memtables is not deleted,
 	// overwritten or expired.
-	LiveBytes     int64 `json:"live_bytes"`
-	OpenIterators int   `json:"open_iterators"`
-	OpenSnapshots int   `json:"open_snapshots"`
+	LiveBytes        int64 `json:"live_bytes"`
+	OpenIterators    int   `json:"open_iterators"`
+	OpenSnapshots    int   `json:"open_snapshots"`
+	OpenTransactions int   `json:"open_transactions"`
+	// Conflicts counts the transactions that had to be tried again, by Update or by their callers.
+	Conflicts uint64 `json:"conflicts"`
 
 	Memtables       int   `json:"memtables"` // those that hold anything
 	MemtableEntries int64 `json:"memtable_entries"`
@@ -94,6 +97,7 @@ func (db *DB) Stats() Stats {
 		DiskBytes: work.DiskBytes, PinnedBytes: work.PinnedBytes, LiveBytes: work.LiveBytes,
 		OpenIterators: reads.OpenIterators, OpenSnapshots: int(db.snapshots.Load()),
 		BlockReads: reads.BlockReads, FilterRejects: reads.Rejects, FalsePositives: reads.FalsePositives,
+		OpenTransactions: work.Transactions, Conflicts: work.Conflicts,
 		CacheBytes: db.reader.Cache.Bytes(), CacheHits: reads.CacheHits,
 		WriteAmplification: ratio(work.FlushedBytes+work.CompactedBytes, work.FlushedBytes),
 		SpaceAmplification: ratio(work.StoredBytes, work.LiveBytes),

@@ -27,8 +27,7 @@ func (db *DB) write(entry kv.Entry, invalid error) error {
 	if err := db.admit(invalid); err != nil {
 		return err
 	}
-	_, err := db.engine.WriteOne(&entry, false)
-	return public(err)
+	return public(db.engine.WriteOne(&entry))
 }
 
 // admit returns why a write cannot be tried: the store's reason, or else its own.
@@ -44,14 +43,10 @@ func (db *DB) Apply(b *Batch) error {
 	if b == nil {
 		b = new(Batch)
 	}
-	return db.apply(b, nil)
-}
-
-func (db *DB) apply(b *Batch, stored []bool) error {
 	if err := db.admit(b.err); err != nil {
 		return err
 	}
-	return public(db.engine.Write(b.entries, stored))
+	return public(db.engine.Write(b.entries))
 }
 
 // PutIfAbsent gives key a value unless it has one, atomically against every
@@ -61,7 +56,7 @@ func (db *DB) PutIfAbsent(key, value []byte, opts ...PutOption) (stored bool, er
 	if err := db.admit(err); err != nil {
 		return false, err
 	}
-	stored, err = db.engine.WriteOne(&entry, true)
+	stored, err = db.engine.WriteOneIfAbsent(&entry)
 	return stored, public(err)
 }
 
@@ -85,5 +80,18 @@ func (db *DB) PutManyIfAbsent(keys, values [][]byte, stored []bool, opts ...PutO
 		}
 		b.Put(key, value, opts...)
 	}
-	return db.apply(b, stored)
+	if err := db.admit(b.err); err != nil {
+		return err
+	}
+	return public(db.engine.WriteIfAbsent(b.entries, stored))
+}
+
+// Touch gives key a new expiry and leaves its value, atomically against every
+// other write. It reports whether key was there.
+func (db *DB) Touch(key []byte, opt PutOption) (found bool, err error) {
+	err = db.Update(func(tx *Tx) (err error) {
+		found, err = tx.Touch(key, opt)
+		return err
+	})
+	return found && err == nil, err
 }

@@ -70,12 +70,11 @@ type Output struct {
 	scratch sstable.Scratch
 }
 
-// NewOutput returns an output for a run of about so many keys, which is to stand
-// beside others. flushKeys is as for [Budget.Bits].
-func (s *State) NewOutput(dir manifest.Dir, nextNumber *atomic.Uint64, keys int64, others []*sstable.Run, flushKeys int64) *Output {
+// NewOutput returns an output for a new run.
+func (s *State) NewOutput(dir manifest.Dir, nextNumber *atomic.Uint64, run Prospect) *Output {
 	return &Output{
 		Dir: dir, NextNumber: nextNumber, Sizes: s.Sizes(), Now: s.Now,
-		Options: sstable.WriterOptions{BitsPerKey: s.Budget.Bits(keys, others, flushKeys), Compress: s.Compress},
+		Options: sstable.WriterOptions{BitsPerKey: s.Budget.Bits(run), Compress: s.Compress},
 	}
 }
 

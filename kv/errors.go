@@ -36,3 +36,6 @@ func (e *CorruptError) Error() string {
 func (e *CorruptError) Is(target error) bool { return target == ErrCorrupt }
 
 func (e *CorruptError) Unwrap() error { return e.Err }
+
+// ErrTooLarge reports a write that is past one of the store's limits.
+var ErrTooLarge = errors.New("winnow: too large")

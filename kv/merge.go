@@ -25,6 +25,7 @@ type Cursor interface {
 	// Value returns the current entry's value, which may have to be decoded
 	// first. The entry's own Value field is not to be used.
 	Value() ([]byte, error)
+	ValueLen() int
 	Err() error
 }
 
@@ -103,6 +104,9 @@ func (m *Merge) Step() *Entry {
 
 // Value implements [Cursor].
 func (m *Merge) Value() ([]byte, error) { return m.queue[0].Cursor.Value() }
+
+// ValueLen implements [Cursor].
+func (m *Merge) ValueLen() int { return m.queue[0].Cursor.ValueLen() }
 
 // Err implements [Cursor].
 func (m *Merge) Err() error { return m.err }

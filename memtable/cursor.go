@@ -85,5 +85,8 @@ func (c *Cursor) prefetch(steps int) {
 // Value implements kv.Cursor.
 func (c *Cursor) Value() ([]byte, error) { return c.entry.Value, nil }
 
+// ValueLen implements kv.Cursor.
+func (c *Cursor) ValueLen() int { return len(c.entry.Value) }
+
 // Err implements kv.Cursor. Reading memory cannot fail.
 func (c *Cursor) Err() error { return nil }

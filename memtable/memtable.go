@@ -240,6 +240,15 @@ func (m *Memtable) Draft() Snapshot {
 	return Snapshot{m, m.last, &m.deleting}
 }
 
+// SharedDraft is a Draft that any goroutine may read, for as long as it likes.
+func (m *Memtable) SharedDraft() Snapshot {
+	draft := m.Draft()
+	if draft.deleted != nil {
+		draft.deleted = m.deleting.snapshot(m.last)
+	}
+	return draft
+}
+
 // Empty reports whether the snapshot shows nothing.
 func (s Snapshot) Empty() bool { return s.horizon == 0 }
 
@@ -259,12 +268,6 @@ func (s Snapshot) Lookup(key []byte, hash uint64, entry *kv.Entry) kv.Outcome {
 	return outcome
 }
 
-// WrittenSince reports whether key has been added after this snapshot.
-func (s Snapshot) WrittenSince(key []byte) bool {
-	_, newest := s.table.index.Load().find(&s.table.records, key, blocked.Hash(key))
-	return newest > s.horizon
-}
-
 func (s Snapshot) resolve(newest ref, entry *kv.Entry) bool {
 	at := s.table.records.resolve(newest, s.horizon, entry)
 	if at != 0 && s.deleted != nil && s.deleted.find(entry.Key).at > at {
@@ -272,6 +275,9 @@ func (s Snapshot) resolve(newest ref, entry *kv.Entry) bool {
 	}
 	return at != 0
 }
+
+// HasRangeTombstones reports whether there is any.
+func (s Snapshot) HasRangeTombstones() bool { return s.deleted != nil }
 
 // RangeTombstones returns the range tombstones, in order.
 func (s Snapshot) RangeTombstones() kv.Ranges { return s.deleted.all() }

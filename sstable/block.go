@@ -119,6 +119,8 @@ type keyPlace struct {
 func (p *keyPlace) keyBytes() int      { return p.shared + p.at - p.suffix }
 func (p *keyPlace) valueStart() uint64 { return p.valueEnd - p.tag>>tagBits }
 
+func (p *keyPlace) valueBytes() int { return int(p.tag >> tagBits) }
+
 // describe sets entry's kind and expiry.
 func (p *keyPlace) describe(entry *kv.Entry) {
 	entry.Kind, entry.Expiry = kv.Put, kv.Never

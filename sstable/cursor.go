@@ -266,5 +266,8 @@ func (c *Cursor) Value() (_ []byte, err error) {
 	return c.values[start:end:end], nil
 }
 
+// ValueLen implements kv.Cursor.
+func (c *Cursor) ValueLen() int { return c.scanner.valueBytes() }
+
 // Err implements kv.Cursor.
 func (c *Cursor) Err() error { return c.err }

@@ -79,3 +79,9 @@ func (t *Table) LoadFilter(slab *blocked.Slab) error {
 	t.filter.Store(&filter)
 	return nil
 }
+
+// surelyPasses reports whether a hash is known, without a read, to pass the filter.
+func (t *Table) surelyPasses(hash uint64) bool {
+	filter := t.filter.Load()
+	return t.FilterBlocks == 0 || filter != &passAll && filter.MayContain(hash)
+}

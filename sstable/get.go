@@ -6,13 +6,24 @@ import "github.com/winnow/winnow/kv"
 // keys, before they are known to be wanted.
 const maxEagerBytes = 16 << 10
 
+// firstRead returns where a lookup's first read of the block ends.
+func (e Extent) firstRead(wantValue bool) int64 {
+	if wantValue && e.End-e.Keys <= maxEagerBytes {
+		return e.End
+	}
+	return e.Values
+}
+
 // Scratch holds the buffers of one reader. The zero value is ready.
 type Scratch struct {
 	partition, block, values, item []byte
+	uncached                       bool // the last key was not in the cache
 
 	// Block and Extent say what the last Get read.
 	Block  int
 	Extent Extent
+	// ValueBytes is the length of the value that it found, read or not.
+	ValueBytes int
 }
 
 // Get reads the one block that could hold key, which is within Bounds, in a
@@ -23,13 +34,13 @@ func (t *Table) Get(key []byte, wantValue bool, scratch *Scratch, entry *kv.Entr
 	if err != nil {
 		return false, err
 	}
-	extent := partition.extent(block)
+	return t.getIn(block, partition.extent(block), key, wantValue, scratch, entry)
+}
+
+func (t *Table) getIn(block int, extent Extent, key []byte, wantValue bool, scratch *Scratch, entry *kv.Entry) (bool, error) {
 	scratch.Block, scratch.Extent = block, extent
 
-	end := extent.Values
-	if wantValue && extent.End-extent.Keys <= maxEagerBytes {
-		end = extent.End
-	}
+	end := extent.firstRead(wantValue)
 	data, err := t.read(&scratch.block, extent.Keys, end)
 	if err != nil {
 		return false, err
@@ -46,7 +57,7 @@ func (t *Table) Get(key []byte, wantValue bool, scratch *Scratch, entry *kv.Entr
 		return false, nil
 	}
 	scanner.describe(entry)
-	entry.Value = nil
+	entry.Value, scratch.ValueBytes = nil, scanner.valueBytes()
 	if !wantValue || scanner.valueStart() == scanner.valueEnd {
 		return true, nil
 	}

@@ -11,10 +11,12 @@ type Lookup struct {
 	Hash      uint64
 	WantValue bool
 	Cache     *cache.Cache // may be nil
+	Prefetch  Prefetch
 	Scratch   *Scratch
 
 	// Entry is what was Found. Its value is good until Scratch is next used.
-	Entry kv.Entry
+	Entry      kv.Entry
+	ValueBytes int // even if the value is not wanted
 	// What the lookup has cost so far.
 	Rejects, BlockReads, FalsePositives, CacheHits uint64
 }
@@ -47,6 +49,10 @@ func (s *Slice) MayHold(key []byte, hash uint64, scratch *Scratch) (bool, error)
 }
 
 func (s *Slice) lookup(l *Lookup, key []byte) (kv.Outcome, error) {
+	if p := &l.Prefetch; p.reached(s.Table) { // it has made the checks below
+		found, err := s.getIn(p.block, p.extent, key, l.WantValue, l.Scratch, &l.Entry)
+		return s.outcomeOfRead(l, key, found, err)
+	}
 	if !s.Spans(key) {
 		return kv.OutOfRange, nil
 	}
@@ -55,14 +61,20 @@ func (s *Slice) lookup(l *Lookup, key []byte) (kv.Outcome, error) {
 	}
 	if l.Cache != nil && s.cached(l, key) {
 		l.CacheHits++
+		l.ValueBytes = len(l.Entry.Value)
 		return l.Entry.Outcome(), nil
 	}
-	l.BlockReads++
 	found, err := s.Get(key, l.WantValue, l.Scratch, &l.Entry)
+	return s.outcomeOfRead(l, key, found, err)
+}
+
+func (s *Slice) outcomeOfRead(l *Lookup, key []byte, found bool, err error) (kv.Outcome, error) {
+	l.BlockReads++
 	switch {
 	case err != nil:
 		return kv.Absent, err
 	case found:
+		l.ValueBytes = l.Scratch.ValueBytes
 		if l.Cache != nil && (l.WantValue || l.Entry.Kind == kv.Delete) {
 			s.offer(l, key)
 		}

@@ -88,6 +88,9 @@ func (s *Salvage) Step() *kv.Entry {
 // Value implements kv.Cursor.
 func (s *Salvage) Value() ([]byte, error) { return s.entries[0].Value, nil }
 
+// ValueLen implements kv.Cursor.
+func (s *Salvage) ValueLen() int { return len(s.entries[0].Value) }
+
 // Err implements kv.Cursor.
 func (s *Salvage) Err() error { return nil }
 

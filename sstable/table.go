@@ -91,6 +91,8 @@ func (t *Table) Close() error {
 	return t.file.Close()
 }
 
+func (t *Table) beginRead() bool { return !t.closed.Load() && t.reads.Acquire() }
+
 func (t *Table) endRead() {
 	if t.reads.Release() {
 		close(t.drained)
@@ -103,7 +105,7 @@ func (t *Table) read(buf *[]byte, start, end int64) ([]byte, error) {
 		return nil, t.corrupt(min(start, t.Size), "a section lies outside the file")
 	}
 	data := resize(buf, int(end-start))
-	if t.closed.Load() || !t.reads.Acquire() {
+	if !t.beginRead() {
 		return nil, kv.ErrClosed
 	}
 	defer t.endRead()

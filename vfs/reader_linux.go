@@ -10,6 +10,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/winnow/winnow/kv"
 )
 
 const (
@@ -17,6 +19,11 @@ const (
 	maxMappedRead = 16 << 10
 	// A file's first reads use pread, as setting up its pages would cost them more.
 	unmappedReads = 256
+	// So do evictedReads more once its pages are being evicted. The kernel keeps the
+	// pages that pread uses most, but does not count reads of a mapping like this one.
+	evictedReads = 16 << 10
+	// The processor fetches what follows maxPrefetchBytes by itself.
+	maxPrefetchBytes = 2 << 10
 	// zonePages share one word of bits, and one question to the kernel.
 	zonePages = 64
 	// One read in recheckOdds asks the kernel again about its zone.
@@ -72,9 +79,33 @@ func (r *mappedReader) ReadAt(buf []byte, offset int64) (int, error) {
 	return r.pooledFile.ReadAt(buf, offset)
 }
 
+// Prefetch asks the processor for pages that are in memory, and the kernel for those that are not.
+func (r *mappedReader) Prefetch(offset, bytes int64) {
+	if bytes <= 0 || offset < 0 || offset+bytes > r.size {
+		return
+	}
+	warm := !r.blind.Load()
+	for page := uint(offset) >> pageShift; warm && page <= uint(offset+bytes-1)>>pageShift; page++ {
+		warm = r.isWarm(page)
+	}
+	if warm {
+		kv.Prefetch(&r.mapping[offset], int(min(offset%64+bytes+63, maxPrefetchBytes)/64))
+	} else if file := r.file.Load(); file != nil {
+		_ = control(file, func(fd int) error { return unix.Fadvise(fd, offset, bytes, unix.FADV_WILLNEED) }) // only a hint
+	}
+}
+
 // touch reports whether a page is in memory. If not, pread is about to fetch it.
 func (r *mappedReader) touch(page uint) bool {
-	zone, bit := &r.warm[page/zonePages], uint64(1)<<(page%zonePages)
+	warm := r.isWarm(page)
+	if !warm {
+		r.warm[page/zonePages].Or(1 << (page % zonePages))
+	}
+	return warm
+}
+
+func (r *mappedReader) isWarm(page uint) bool {
+	zone := &r.warm[page/zonePages]
 	warm := zone.Load()
 	if warm == 0 || rand.Uint32()%recheckOdds == 0 {
 		actual := r.inMemory(page / zonePages)
@@ -82,14 +113,12 @@ func (r *mappedReader) touch(page uint) bool {
 			for i := range r.warm {
 				r.warm[i].Store(0)
 			}
+			r.reads.Store(-evictedReads)
 		}
 		warm = actual
 		zone.Store(actual)
 	}
-	if warm&bit == 0 {
-		zone.Or(bit)
-	}
-	return warm&bit != 0
+	return warm>>(page%zonePages)&1 == 1
 }
 
 // inMemory asks the kernel which pages of a zone are in the page cache.

@@ -3,7 +3,7 @@
 //
 // An FS may have further abilities: [DirOpener], [SpaceReporter], [FileSyncer]
 // and [Pinner]. Callers reach them through the package's functions, each of
-// which says what it does for an FS that lacks the ability.
+// which says what it does for an FS that lacks the ability. A Reader may likewise be a [Prefetcher].
 package vfs
 
 import (

@@ -16,6 +16,8 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	"github.com/winnow/winnow/kv"
 )
 
 // MaxItemBytes is the largest item that is kept.
@@ -106,13 +108,27 @@ func (b *bucket) oldest() *atomic.Uint64 {
 
 func fingerprint(hash uint64) uint64 { return hash%(1<<(64-positionBits)) | 1 }
 
+// Prefetch starts loading what MayHave and Get first need.
+func (c *Cache) Prefetch(hash uint64) {
+	if index := c.index.Load(); index != nil {
+		kv.Prefetch(bucketOf(*index, hash), 1)
+	}
+}
+
+// positionOf returns where an item was last kept under hash, or one that is like it, or else 0.
+func (c *Cache) positionOf(hash uint64) (position uint64) {
+	if index := c.index.Load(); index != nil {
+		_, position = bucketOf(*index, hash).find(hash)
+	}
+	return position
+}
+
+// MayHave reports whether Get would find an item.
+func (c *Cache) MayHave(hash uint64) bool { return c.positionOf(hash) >= c.evicted.Load() }
+
 // Get copies to *buf an item that was kept under hash, or under one that is like it.
 func (c *Cache) Get(hash uint64, buf *[]byte) (item []byte, ok bool) {
-	index := c.index.Load()
-	if index == nil {
-		return nil, false
-	}
-	_, position := bucketOf(*index, hash).find(hash)
+	position := c.positionOf(hash)
 	if position < c.evicted.Load() {
 		return nil, false
 	}

@@ -30,7 +30,7 @@ func (e *Engine) Checkpoint(ctx context.Context, path string) error {
 			next.Store(e.versions.NextNumber.Load())
 			runs := snapshot.Runs
 			for i, m := range slices.Backward(snapshot.Memtables) {
-				out := e.newOutput(m.Keys(), runs, false)
+				out := e.newOutput(compaction.Prospect{Keys: m.Keys(), Others: runs}, false)
 				out.Dir, out.NextNumber, out.Older = to, &next, runs
 				defer out.Discard() // closes the tables, and leaves their files
 				run, err := out.WriteRun(ctx, compaction.MemtableInput(snapshot.Memtable(i)))

@@ -6,6 +6,7 @@ import (
 
 	"github.com/winnow/winnow/compaction"
 	"github.com/winnow/winnow/internal/blocked"
+	"github.com/winnow/winnow/internal/version"
 	"github.com/winnow/winnow/vfs"
 )
 
@@ -36,7 +37,7 @@ func (e *Engine) Close() (err error) {
 	<-e.estimating
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.live, e.record, e.keys, e.immutable, e.flushSlab = nil, nil, nil, nil, blocked.Slab{}
+	e.live, e.record, e.changes, e.immutable, e.flushSlab = nil, nil, version.Changes{}, nil, blocked.Slab{}
 	return err
 }
 

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/winnow/winnow/kv"
@@ -15,47 +16,62 @@ import (
 func (e *Engine) commit(group []*write) {
 	e.writing.Lock()
 	defer e.writing.Unlock()
-	if err := e.commitAll(group); err != nil {
-		e.refuse(group, err)
-	}
+	e.commitInRecords(group)
 	if cap(e.record) > 2*maxKeptBytes {
 		e.record = nil
 	}
 }
 
-// commitAll returns an error that fails all the writes. Each may also have one of its own.
-func (e *Engine) commitAll(group []*write) error {
+// commitInRecords takes one record for the whole group, unless a transaction's retry outgrows it.
+func (e *Engine) commitInRecords(group []*write) {
+	for len(group) > 0 {
+		n, err := e.commitRecord(group)
+		if err != nil {
+			e.refuse(group, err)
+			return
+		}
+		if group = group[n:]; len(group) > 0 {
+			group[0].retry.doubtful = false
+		}
+	}
+}
+
+// commitRecord commits the first n writes. Its error fails the whole group, and each write may also have its own.
+func (e *Engine) commitRecord(group []*write) (n int, _ error) {
 	total := demand(group)
 	if err := e.usable(); err != nil || total.Bytes == 0 {
-		return err
+		return len(group), err
 	}
 	// All that may fail harmlessly comes first: the memtable cannot take entries back.
 	if err := e.makeRoom(total); err != nil {
-		return err
+		return 0, err
 	}
 	if err := e.logs.reserve(int(total.Bytes)); err != nil {
-		return err
+		return 0, err
 	}
 	e.record = append(slices.Grow(e.record[:0], wal.FrameBytes+int(total.Bytes)), make([]byte, wal.FrameBytes)...)
 	e.drafted = wal.FrameBytes
 	for _, w := range group {
-		w.err = e.add(w)
+		if w.err = e.add(w); w.err != nil && errors.Is(w.err, errOutgrown) {
+			break
+		}
+		n++
 	}
 	if len(e.record) == wal.FrameBytes {
-		return nil
+		return n, nil
 	}
 	if err := e.logs.append(e.record); err != nil {
-		return err
+		return 0, err
 	}
 	e.draft()
 	if err := e.logs.syncIfAsked(); err != nil {
-		return err
+		return 0, err
 	}
 	e.live.Publish()
 	if total.Adds && e.refusal.Load() != nil {
 		e.refusal.Store(nil)
 	}
-	return nil
+	return n, nil
 }
 
 // usable returns why the store takes no writes, if it does not.
@@ -67,7 +83,7 @@ func (e *Engine) usable() error {
 }
 
 // draft adds to the memtable, unpublished, the part of the record that it lacks.
-// A conditional write asks for that early, to see the writes ahead of it in its group.
+// A conditional write or a transaction asks for that early, to see the writes ahead of it in its group.
 func (e *Engine) draft() memtable.Snapshot {
 	e.live.AddAll(e.record[e.drafted:])
 	e.drafted = len(e.record)
@@ -76,33 +92,36 @@ func (e *Engine) draft() memtable.Snapshot {
 
 // add adds a write's entries to the record, or none of them.
 func (e *Engine) add(w *write) (err error) {
-	now := kv.Never
-	if w.expires {
+	if w.tx.Tx != nil {
+		if err := e.settleTx(w); err != nil {
+			return err
+		}
+	}
+	now, stored := kv.Never, w.ifAbsent.stored
+	if w.Expires {
 		if now, err = e.timeOf(w); err != nil {
 			return err
 		}
 	}
-	if w.stored != nil {
-		if err := e.findAbsent(w, e.draft(), now); err != nil {
+	if stored != nil {
+		if err := e.findAbsent(&w.ifAbsent, e.draft(), now); err != nil {
 			return err
 		}
 	}
-	if w.stored == nil && !w.expires && !w.ranges {
+	if stored == nil && !w.Expires && !w.Ranges {
 		e.record = append(e.record, w.Data...)
 		return nil
 	}
 	var entry kv.Entry
 	for i, rest := 0, w.Data; len(rest) > 0; i++ {
 		rest = rest[entry.Decode(rest):]
-		if w.stored != nil && !w.stored[i] {
+		if stored != nil && !stored[i] {
 			continue
 		}
 		if entry.Kind == kv.DeleteRange && (kv.Range{Start: entry.Key, End: entry.Value}).Empty() {
 			continue // it would grow the log, but never fill the memtable
 		}
-		if entry.Kind == kv.PutFor {
-			entry.Kind, entry.Expiry = kv.Put, min(now+entry.Expiry, kv.MaxTime)
-		}
+		entry.Start(now)
 		e.record = entry.Append(e.record)
 	}
 	return nil

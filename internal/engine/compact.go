@@ -50,9 +50,10 @@ func (e *Engine) compact(ctx context.Context, j *job) error {
 			return errCrowded
 		}
 		if out == nil {
-			keys := entriesOf(inputs)
-			out = e.newOutput(keys, slices.Concat(newer, older), !j.optional && !j.asked)
-			slab.ExpectedBytes = int64(float64(keys) * out.Options.BitsPerKey / 8)
+			busy := !j.optional && !j.asked
+			run := compaction.ProspectOf(inputs, slices.Concat(newer, older), busy)
+			out = e.newOutput(run, busy)
+			slab.ExpectedBytes = int64(float64(run.Keys) * out.Options.BitsPerKey / 8)
 		}
 		out.Older, out.Now, out.Sizes = older, state.Now, state.Sizes()
 		if j.ramped {
@@ -155,11 +156,4 @@ func idsOf(runs []*sstable.Run) (ids []uint64) {
 		ids = append(ids, run.ID)
 	}
 	return ids
-}
-
-func entriesOf(runs []*sstable.Run) (n int64) {
-	for _, run := range runs {
-		n += run.Entries
-	}
-	return n
 }

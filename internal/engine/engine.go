@@ -19,6 +19,7 @@ import (
 	"github.com/winnow/winnow/compaction"
 	"github.com/winnow/winnow/internal/blocked"
 	"github.com/winnow/winnow/internal/read"
+	"github.com/winnow/winnow/internal/txn"
 	"github.com/winnow/winnow/internal/version"
 	"github.com/winnow/winnow/memtable"
 	"github.com/winnow/winnow/vfs"
@@ -45,18 +46,19 @@ type Engine struct {
 	// refusal is why the last write was refused, until one that adds data succeeds or there is room again.
 	refusal atomic.Pointer[refusal]
 
-	writes sync.Pool
-	group  group
+	writes       sync.Pool
+	transactions txn.Pool
+	group        group
 
-	writing sync.Mutex
-	closed  bool
-	live    *memtable.Memtable
-	logs    logs
-	credit  int64 // how many bytes may be written before the policy is asked again
-	record  []byte
-	drafted int // how much of the record is in the memtable
-	keys    [][]byte
-	repeats repeats
+	writing   sync.Mutex
+	closed    bool
+	live      *memtable.Memtable
+	logs      logs
+	credit    int64 // how many bytes may be written before the policy is asked again
+	record    []byte
+	drafted   int // how much of the record is in the memtable
+	changes   version.Changes
+	turnTimer *time.Timer
 
 	flushSlab blocked.Slab // the one flush's that is under way
 

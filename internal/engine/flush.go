@@ -112,7 +112,7 @@ func (e *Engine) flush(old *immutable) error {
 // writeRun writes a memtable as the newest run, and commits that with the edit.
 func (e *Engine) writeRun(m *memtable.Memtable, moreToCome bool, edit version.Edit) (err error) {
 	older := e.versions.Current().Runs
-	out := e.newOutput(m.Keys(), older, moreToCome)
+	out := e.newOutput(compaction.Prospect{Keys: m.Keys(), Others: older}, moreToCome)
 	out.Older = older
 	edit.AddedRun, err = out.WriteRun(context.Background(), compaction.MemtableInput(m.Snapshot())) // closing waits for a flush
 	edit.Slab = &e.flushSlab

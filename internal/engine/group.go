@@ -17,15 +17,29 @@ type group struct {
 	members []*write // the leader's own
 }
 
-// join returns the writes that w is to commit, or nil once another has committed w.
-func (g *group) join(w *write) []*write {
+// A signal tells a waiting write what to do next.
+type signal uint8
+
+const (
+	committed signal = iota // or failed
+	lead
+	takeTurn // see retry.go
+)
+
+// join puts w in line, and returns its first signal.
+func (g *group) join(w *write) signal {
 	g.mu.Lock()
 	g.waiting = append(g.waiting, w)
-	leads := len(g.waiting) == 1
+	first := len(g.waiting) == 1
 	g.mu.Unlock()
-	if !leads && !<-w.lead {
-		return nil
+	if first {
+		return lead
 	}
+	return <-w.signals
+}
+
+// gather returns the writes that the leader is to commit, its own first.
+func (g *group) gather() []*write {
 	if len(g.members) > 1 {
 		// The last group's writers have just been woken. Letting them run first
 		// brings their next writes into this group rather than the one after.
@@ -34,7 +48,7 @@ func (g *group) join(w *write) []*write {
 
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.members = append(g.members[:0], w)
+	g.members = append(g.members[:0], g.waiting[0])
 	size := 0
 	for _, next := range g.waiting[1:] {
 		size += next.Size
@@ -49,12 +63,12 @@ func (g *group) join(w *write) []*write {
 // finish wakes the writes that the leader has committed, and the next leader.
 func (g *group) finish() {
 	for _, follower := range g.members[1:] {
-		follower.lead <- false
+		follower.signals <- committed
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.waiting = g.waiting[:copy(g.waiting, g.waiting[len(g.members):])]
 	if len(g.waiting) > 0 {
-		g.waiting[0].lead <- true
+		g.waiting[0].signals <- lead
 	}
 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 	"math"
+	"time"
 
 	"github.com/winnow/winnow/internal/manifest"
 	"github.com/winnow/winnow/internal/read"
@@ -26,10 +27,11 @@ func Open(dir manifest.Dir, options Options) (*Engine, error) {
 	e := &Engine{
 		Reader: read.New(versions, options.CacheBytes), fs: dir.FS, versions: versions, options: options, logger: options.Logger,
 		live: versions.Current().Memtables[0], estimating: make(chan struct{}, 1), wake: make(chan struct{}, 1),
-		changed: make(chan struct{}), busy: map[uint64]bool{}, opening: true,
+		changed: make(chan struct{}), busy: map[uint64]bool{}, opening: true, turnTimer: time.NewTimer(MaxTurn),
 	}
+	e.turnTimer.Stop()
 	e.init()
-	e.writes.New = func() any { return &write{lead: make(chan bool, 1)} }
+	e.writes.New = func() any { return &write{signals: make(chan signal, 1)} }
 	e.logs = logs{versions: versions, sync: !options.NoSync, counts: &e.counts}
 
 	if versions.FilterBytes() <= eagerFilterBytes {

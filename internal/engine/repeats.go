@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"iter"
 	"math/bits"
 	"slices"
 
@@ -13,14 +14,16 @@ type repeats struct {
 	slots []uint64 // a hash's high half, then 1 + its key's place; linear probing
 }
 
-// keepFirst clears wanted[i] where keys[i] equals an earlier key that is wanted.
-func (r *repeats) keepFirst(keys [][]byte, wanted []bool) {
-	size := 2 << bits.Len(uint(len(keys)))
-	r.slots = slices.Grow(r.slots[:0], size)[:size]
-	clear(r.slots)
-	for i, key := range keys {
-		if wanted[i] {
-			wanted[i] = r.add(keys, i, blocked.Hash(key))
+// in yields the place of each key that equals an earlier one.
+func (r *repeats) in(keys [][]byte) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		size := 2 << bits.Len(uint(len(keys)))
+		r.slots = slices.Grow(r.slots[:0], size)[:size]
+		clear(r.slots)
+		for i, key := range keys {
+			if !r.add(keys, i, blocked.Hash(key)) && !yield(i) {
+				return
+			}
 		}
 	}
 }

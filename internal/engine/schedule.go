@@ -171,14 +171,13 @@ func (e *Engine) startJobs(state *compaction.State, runs []*sstable.Run) {
 	}
 }
 
-// newOutput returns an output for a run of about so many keys, beside others.
-func (e *Engine) newOutput(keys int64, others []*sstable.Run, moreToCome bool) *compaction.Output {
+// newOutput returns an output for a new run.
+func (e *Engine) newOutput(run compaction.Prospect, moreToCome bool) *compaction.Output {
 	state, _ := e.state(e.versions.Disk.Disk())
-	var flushKeys int64
 	if moreToCome {
 		e.mu.Lock()
-		flushKeys = e.flushKeys
+		run.FlushKeys = e.flushKeys
 		e.mu.Unlock()
 	}
-	return state.NewOutput(e.versions.Metered, &e.versions.NextNumber, keys, others, flushKeys)
+	return state.NewOutput(e.versions.Metered, &e.versions.NextNumber, run)
 }

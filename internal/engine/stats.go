@@ -13,6 +13,8 @@ import (
 type counts struct {
 	logBytes, tableBytes, syncs           atomic.Uint64
 	flushes, compactions, errors, refused atomic.Uint64
+	conflicts                             atomic.Uint64
+	transactions                          atomic.Int64 // those that are open
 	stalls, stallNanos                    atomic.Uint64
 }
 
@@ -25,7 +27,8 @@ func (c *counts) stalled(since time.Time) {
 type Stats struct {
 	LogBytes, TableBytes, Syncs           uint64
 	Flushes, Compactions, Errors, Refused uint64
-	Stalls                                uint64
+	Stalls, Conflicts                     uint64
+	Transactions                          int
 	StallTime                             time.Duration
 	FlushedBytes, CompactedBytes          int64 // in the store's whole life
 	Err                                   error
@@ -44,6 +47,7 @@ func (e *Engine) Stats() Stats {
 		LogBytes: c.logBytes.Load(), TableBytes: c.tableBytes.Load(), Syncs: c.syncs.Load(),
 		Flushes: c.flushes.Load(), Compactions: c.compactions.Load(), Errors: c.errors.Load(), Refused: c.refused.Load(),
 		Stalls: c.stalls.Load(), StallTime: time.Duration(c.stallNanos.Load()),
+		Conflicts: c.conflicts.Load(), Transactions: int(c.transactions.Load()),
 		FlushedBytes: life.FlushedBytes, CompactedBytes: life.CompactedBytes, Err: kv.ErrClosed,
 	}
 	if e.Closed() {

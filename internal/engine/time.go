@@ -2,6 +2,8 @@ package engine
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"time"
 
 	"github.com/winnow/winnow/internal/version"
@@ -48,4 +50,23 @@ func (e *Engine) saveTime(closing bool) {
 			e.report(err)
 		}
 	}
+}
+
+// ErrClockBehind reports an expiry that has passed only by the store's trusted time.
+var ErrClockBehind = errors.New("winnow: the clock is behind the store's trusted time")
+
+// timeOf returns the time at which a write with expiries is applied.
+func (e *Engine) timeOf(w *write) (kv.Time, error) {
+	reading, now := e.versions.Clock.Read()
+	if reading == now {
+		return now, nil
+	}
+	for entry := range w.Each {
+		if entry.Kind == kv.Put && reading < entry.Expiry && entry.Expiry <= now {
+			e.counts.refused.Add(1)
+			return 0, fmt.Errorf("%w by %v, so a key that expires at %v would be gone at once",
+				ErrClockBehind, now.Time().Sub(reading.Time()), entry.Expiry.Time())
+		}
+	}
+	return now, nil
 }

@@ -8,56 +8,39 @@ import (
 // maxKeptBytes is the largest buffer that is kept for the next write.
 const maxKeptBytes = 1 << 20
 
-// Entries are one call's, and are applied all or nothing.
-type Entries struct {
-	Data []byte // as kv.Entry.Append writes them
-	// Size bounds their length once expiries are filled in.
-	Size                  int
-	adds, expires, ranges bool
-}
-
-// Append adds an entry. The caller keeps Size.
-func (es *Entries) Append(entry *kv.Entry) {
-	es.Data = entry.Append(es.Data)
-	es.adds = es.adds || entry.Kind == kv.Put || entry.Kind == kv.PutFor
-	es.expires = es.expires || entry.Expiry != kv.Never
-	es.ranges = es.ranges || entry.Kind == kv.DeleteRange
-}
-
-// each yields the entries, each good until the next.
-func (es *Entries) each(yield func(*kv.Entry) bool) {
-	var entry kv.Entry
-	for rest := es.Data; len(rest) > 0; {
-		rest = rest[entry.Decode(rest):]
-		if !yield(&entry) {
-			return
-		}
-	}
-}
-
 // A write is entries on their way through a commit.
 type write struct {
-	Entries
-	// stored, unless nil, makes each entry a Put of an absent key only, and
-	// receives which were.
-	stored []bool
-	err    error
+	kv.Entries
+	err error
+	// leads says that the write's own goroutine is committing it.
+	leads   bool
+	signals chan signal
+	own     []byte // a buffer for the entries
 
-	own  []byte    // a buffer for the entries
-	one  [1]bool   // and one for stored
-	lead chan bool // a waiting write hears that it leads, or else that it is done
+	// A write may depend on keys being absent, or else on a transaction's reads.
+	ifAbsent ifAbsent
+	tx       Tx
+	retry    retry
 }
 
 func demand(group []*write) (total compaction.Write) {
 	for _, w := range group {
 		total.Bytes += int64(w.Size)
-		total.Adds = total.Adds || w.adds
+		total.Adds = total.Adds || w.Adds
 	}
 	return total
 }
 
-// WriteOne writes one entry or, if ifAbsent, puts it unless its key is there.
-func (e *Engine) WriteOne(entry *kv.Entry, ifAbsent bool) (stored bool, err error) {
+// WriteOne writes one entry.
+func (e *Engine) WriteOne(entry *kv.Entry) error {
+	w := e.writeOf(entry)
+	e.submit(w)
+	err := w.err
+	e.recycle(w)
+	return err
+}
+
+func (e *Engine) writeOf(entry *kv.Entry) *write {
 	if v := e.versions.Current(); v != nil {
 		v.Memtables[0].Prefetch(entry.Key)
 	}
@@ -65,41 +48,57 @@ func (e *Engine) WriteOne(entry *kv.Entry, ifAbsent bool) (stored bool, err erro
 	w.Data = w.own[:0]
 	w.Append(entry)
 	w.own, w.Size = w.Data, len(w.Data)+kv.MaxEntryOverhead
-	if ifAbsent {
-		w.stored = w.one[:]
-	}
-	e.submit(w)
-	stored, err = w.one[0] && w.err == nil, w.err
-	e.recycle(w)
-	return stored, err
+	return w
 }
 
-// Write writes entries. stored, unless nil, makes them conditional, and has a place for each.
-func (e *Engine) Write(entries Entries, stored []bool) error {
+// Write writes entries.
+func (e *Engine) Write(entries kv.Entries) error {
 	w := e.writes.Get().(*write)
-	w.Entries, w.stored = entries, stored
+	w.Entries = entries
 	e.submit(w)
 	err := w.err
-	if err != nil {
-		clear(stored)
-	}
 	e.recycle(w)
 	return err
 }
 
+// submit returns once w has been committed, or has failed.
 func (e *Engine) submit(w *write) {
-	if e.options.NoSync { // with no sync to share, waiting for a group gains nothing
-		e.commit([]*write{w})
-		return
+	next := lead
+	if !e.options.NoSync { // with no sync to share, waiting for a group gains nothing
+		next = e.group.join(w)
 	}
-	if writes := e.group.join(w); writes != nil {
-		e.commit(writes)
-		e.group.finish()
+	for ; next != committed; next = <-w.signals {
+		switch {
+		case next == takeTurn:
+			e.takeTurn(w)
+		case w.retry.due: // another goroutine leads, as this one is needed for the turn
+			go func() {
+				e.lead(w)
+				w.signals <- committed
+			}()
+		default:
+			w.leads = true
+			e.lead(w)
+			w.leads = false
+			return
+		}
 	}
 }
 
+func (e *Engine) lead(w *write) {
+	if e.options.NoSync {
+		e.commit([]*write{w})
+		return
+	}
+	e.commit(e.group.gather())
+	e.group.finish()
+}
+
 func (e *Engine) recycle(w *write) {
-	w.Entries, w.stored, w.err = Entries{}, nil, nil
+	w.Entries, w.err = kv.Entries{}, nil
+	if w.tx.Tx != nil {
+		w.tx, w.retry = Tx{}, retry{}
+	}
 	if cap(w.own) > maxKeptBytes {
 		w.own = nil
 	}

@@ -39,9 +39,10 @@ type ProbedBlock struct {
 }
 
 // Explain runs the search of a lookup, leaving every filter for it to ask.
-func (s *Snapshot) Explain(key []byte) (_ *Trace, err error) {
+func (s *Snapshot) Explain(key []byte) (*Trace, error) {
 	trace := &Trace{Key: bytes.Clone(key), Hash: blocked.Hash(key)}
-	_, trace.Found, err = s.search(nil, key, trace.Hash, math.MaxUint64, true, trace)
+	_, info, err := s.search(&sstable.Lookup{Hash: trace.Hash, WantValue: true}, nil, key, math.MaxUint64, trace)
+	trace.Found = info.Found
 	return trace, err
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/winnow/winnow/internal/cache"
 	"github.com/winnow/winnow/internal/version"
 	"github.com/winnow/winnow/kv"
+	"github.com/winnow/winnow/sstable"
 )
 
 // A Reader reads one store. It is safe for concurrent use.
@@ -55,70 +56,43 @@ func (r *Reader) Probe(key []byte) Probe {
 	return Probe{v, hash, maybe}
 }
 
+// Info is what a lookup has learnt of a key, besides its value.
+type Info struct {
+	Found      bool
+	ValueBytes int
+	Expiry     kv.Time
+}
+
 // Get looks up the key that was probed, and if wantValue appends its value to dst.
 // It reads the clock only if it meets an expiry.
-func (r *Reader) Get(p Probe, dst, key []byte, wantValue bool) (_ []byte, found bool, err error) {
+func (r *Reader) Get(p Probe, dst, key []byte, wantValue bool) (_ []byte, info Info, err error) {
 	if p.version == nil {
-		return dst, false, kv.ErrClosed
+		return dst, info, kv.ErrClosed
 	}
 	snapshot := Snapshot{Version: p.version, Live: p.version.Memtables[0].Snapshot(), reader: r}
-	dst, found, err = snapshot.search(dst, key, p.hash, p.maybe, wantValue, nil)
+	dst, info, err = snapshot.search(&sstable.Lookup{Hash: p.hash, WantValue: wantValue}, dst, key, p.maybe, nil)
 	// The version may have gone since it was probed. Or the key has expired, but by a clock
 	// that was read too late to rule out a renewal. A pinned snapshot has neither doubt.
-	if !found && (snapshot.Now != kv.Never || errors.Is(err, kv.ErrClosed)) {
+	if !info.Found && (snapshot.Now != kv.Never || errors.Is(err, kv.ErrClosed)) {
 		if snapshot, err = r.Pin(); err != nil {
-			return dst, false, err
+			return dst, info, err
 		}
 		defer snapshot.Release()
 		return snapshot.Get(dst, key, wantValue)
 	}
-	return dst, found, err
+	return dst, info, err
 }
 
 // Get is a whole lookup in this snapshot.
-func (s *Snapshot) Get(dst, key []byte, wantValue bool) (_ []byte, found bool, err error) {
+func (s *Snapshot) Get(dst, key []byte, wantValue bool) ([]byte, Info, error) {
 	if s.Closed() {
-		return dst, false, kv.ErrClosed
+		return dst, Info{}, kv.ErrClosed
 	}
 	hash := blocked.Hash(key)
-	return s.search(dst, key, hash, s.Probe(s.Filters(key), hash), wantValue, nil)
-}
-
-// prefetchKeys is how many keys' filter blocks are fetched before any is tested.
-const prefetchKeys = 32
-
-// GetMany looks keys up. It fills in found or, if that is nil, values, which
-// must start out all nil.
-func (s *Snapshot) GetMany(keys [][]byte, found []bool, values [][]byte) error {
-	if s.Closed() {
-		return kv.ErrClosed
+	maybe := s.Probe(s.Filters(key), hash)
+	if maybe == 0 {
+		s.reader.Counters.stripe().rejects.Add(uint64(len(s.Runs)))
+		return dst, Info{}, nil
 	}
-	clear(found)
-	var hashes [prefetchKeys]uint64
-	var filters [prefetchKeys][]*blocked.Slot
-	misses := 0
-	for first := 0; first < len(keys); first += prefetchKeys {
-		group := keys[first:min(first+prefetchKeys, len(keys))]
-		for i, key := range group {
-			hashes[i], filters[i] = blocked.Hash(key), s.Filters(key)
-			blocked.PrefetchSlots(filters[i], hashes[i])
-		}
-		for i, key := range group {
-			maybe := s.Probe(filters[i], hashes[i])
-			if maybe == 0 {
-				misses++
-				continue
-			}
-			value, ok, err := s.search([]byte{}, key, hashes[i], maybe, values != nil, nil)
-			if err != nil {
-				return err
-			} else if ok && found != nil {
-				found[first+i] = true
-			} else if ok {
-				values[first+i] = value
-			}
-		}
-	}
-	s.reader.Counters.stripe().rejects.Add(uint64(misses * len(s.Runs)))
-	return nil
+	return s.search(&sstable.Lookup{Hash: hash, WantValue: wantValue}, dst, key, maybe, nil)
 }

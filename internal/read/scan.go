@@ -29,6 +29,9 @@ type Scanner struct {
 	memtables [2]memtable.Cursor
 	runs      []sstable.Cursor
 
+	// under, unless nil, shows the store, and this scanner lays a memtable over it.
+	under *Scanner
+
 	// Copies, since the caller's keys and the cursors' both change.
 	target, firstDead []byte
 }
@@ -56,8 +59,19 @@ func (m *Snapshot) Scan(bounds kv.Range) *Scanner {
 	return s
 }
 
+// Beneath returns a scanner that shows top's entries over those of s, and closes s with itself.
+func (s *Scanner) Beneath(top memtable.Snapshot) *Scanner {
+	both := &Scanner{snapshot: s.snapshot, bounds: s.bounds, under: s}
+	both.merge.Sources = []kv.Source{top.Source(&both.memtables[0]), {Cursor: s}}
+	return both
+}
+
 // Close releases the snapshot, and recycles the scanner with its buffers.
 func (s *Scanner) Close() {
+	if s.under != nil {
+		s.under.Close()
+		return
+	}
 	reader := s.snapshot.reader
 	reader.Counters.stripe().iterators.Add(-1)
 	s.snapshot.Release()
@@ -104,6 +118,9 @@ func (s *Scanner) Value() ([]byte, error) {
 	return value, err
 }
 
+// ValueLen implements kv.Cursor.
+func (s *Scanner) ValueLen() int { return s.merge.ValueLen() }
+
 // Err implements kv.Cursor.
 func (s *Scanner) Err() error {
 	if s.err == nil && s.snapshot.Closed() {
@@ -137,7 +154,7 @@ func (s *Scanner) skipDead(entry *kv.Entry) *kv.Entry {
 	s.firstDead = append(s.firstDead[:0], entry.Key...)
 	steps := 0
 	for look := deadLookSteps; entry != nil && !entry.Live(now) && !s.beyond(entry.Key); steps++ {
-		if steps == look {
+		if steps == look && s.under == nil {
 			look *= 2
 			if dead, ok := live.DeadRange(entry.Key, now); ok {
 				entry = s.jump(dead)
@@ -146,7 +163,7 @@ func (s *Scanner) skipDead(entry *kv.Entry) *kv.Entry {
 		}
 		entry = s.merge.Step()
 	}
-	if steps >= deadReportSteps && s.merge.Err() == nil {
+	if steps >= deadReportSteps && s.under == nil && s.merge.Err() == nil {
 		// Runs outside the bounds were not consulted, so nothing is known there.
 		live.AddDeadRange(s.deadUpTo(entry).Intersect(s.bounds).Clone(), now)
 	}

@@ -12,35 +12,42 @@ var scratches = sync.Pool{New: func() any { return new(sstable.Scratch) }}
 // search ends a lookup that some filter did not reject. Bit i of maybe is clear
 // if run i's filter has said no, where memtables count first. trace is nil
 // unless the lookup is being explained.
-func (s *Snapshot) search(dst, key []byte, hash, maybe uint64, wantValue bool, trace *Trace) (_ []byte, found bool, err error) {
+func (s *Snapshot) search(l *sstable.Lookup, dst, key []byte, maybe uint64, trace *Trace) (_ []byte, info Info, err error) {
 	if !s.TryPin() {
-		return dst, false, kv.ErrClosed
+		return dst, info, kv.ErrClosed
 	}
-	l := sstable.Lookup{Hash: hash, WantValue: wantValue}
 	if trace == nil { // a trace always shows the block
 		l.Cache = s.reader.Cache
 	}
-	outcome, err := s.decide(&l, key, maybe, trace)
-	found = outcome == kv.Found && err == nil
-	if found && wantValue {
+	outcome, err := s.decide(l, key, maybe, trace)
+	if outcome == kv.Found && err == nil {
+		info = Info{true, l.ValueBytes, l.Entry.Expiry}
+	}
+	if info.Found && l.WantValue {
 		dst = append(dst, l.Entry.Value...)
 	}
 	if l.Scratch != nil {
 		scratches.Put(l.Scratch)
 	}
 	s.Release()
-	s.reader.Counters.stripe().add(&l)
-	return dst, found, err
+	s.reader.Counters.stripe().add(l)
+	return dst, info, err
 }
 
 // decide asks each run in turn, newest first, until one decides.
 func (s *Snapshot) decide(l *sstable.Lookup, key []byte, maybe uint64, trace *Trace) (outcome kv.Outcome, err error) {
-	for i, m := range s.Memtables { // each is probed afresh, as it may have grown since
-		outcome = s.judge(s.Memtable(i).Lookup(key, l.Hash, &l.Entry), &l.Entry)
+	for i, m := range s.Memtables {
+		seen := s.Memtable(i)
+		// Beside a range tombstone the filter is asked afresh, since one batch may have brought both that and the key.
+		if maybe>>i&1 == 0 && !seen.HasRangeTombstones() {
+			continue
+		}
+		outcome = s.judge(seen.Lookup(key, l.Hash, &l.Entry), &l.Entry)
 		if trace != nil {
 			trace.addMemtable(i, m, outcome)
 		}
 		if outcome.Decides() {
+			l.ValueBytes = len(l.Entry.Value)
 			return outcome, nil
 		}
 	}

@@ -17,7 +17,10 @@ type Snapshot struct {
 }
 
 // Pin returns the store as it is now, to be released.
-func (r *Reader) Pin() (Snapshot, error) {
+func (r *Reader) Pin() (Snapshot, error) { return r.PinAt(kv.Never) }
+
+// PinAt is Pin, but judges keys by the given time unless that is Never.
+func (r *Reader) PinAt(now kv.Time) (Snapshot, error) {
 	for {
 		v := r.versions.Current()
 		if v == nil {
@@ -25,7 +28,10 @@ func (r *Reader) Pin() (Snapshot, error) {
 		}
 		// The time comes after the version, whose compactions dropped only what had expired
 		// by then, and before the memtable, so that a renewed key never looks expired.
-		s := Snapshot{Version: v, Now: r.versions.Clock.Now(), reader: r}
+		s := Snapshot{Version: v, Now: now, reader: r}
+		if now == kv.Never {
+			s.Now = r.versions.Clock.Now()
+		}
 		s.Live = v.Memtables[0].Snapshot()
 		if r.versions.Current() == v && v.TryPin() {
 			return s, nil

@@ -57,7 +57,7 @@ func Run(ctx context.Context, from, to manifest.Dir, config compaction.Config, o
 		var next atomic.Uint64
 		next.Store(1)
 		state := compaction.State{Config: config, Disk: disk.New(dir, options.MaxDiskBytes, nil).Measure(), Now: storeClock.Earliest()}
-		out := state.NewOutput(dir, &next, 0, nil, 0)
+		out := state.NewOutput(dir, &next, compaction.Prospect{})
 		defer out.Discard() // closes the tables, and leaves their files
 		run, err := out.WriteRun(ctx, &compaction.Input{Cursor: keys})
 		m := &manifest.Manifest{NextNumber: next.Load(), Clock: storeClock.Saved(), Label: w.label}

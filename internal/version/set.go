@@ -51,7 +51,8 @@ type Set struct {
 	mu           sync.Mutex
 	uses         map[*sstable.Table]int // by how many versions
 	memtableUses map[*memtable.Memtable]int
-	openBytes    int64 // of the tables in use
+	openBytes    int64   // of the tables in use
+	trail        []*Mark // oldest first; the last is of the live memtable
 	obsolete     obsolete
 }
 
@@ -165,7 +166,7 @@ func (s *Set) Close() (err error) {
 	for table := range s.uses {
 		s.retire(table)
 	}
-	s.uses, s.memtableUses, s.openBytes = nil, nil, 0
+	s.uses, s.memtableUses, s.trail, s.openBytes = nil, nil, nil, 0
 	s.mu.Unlock()
 
 	for _, table := range current {

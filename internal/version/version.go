@@ -86,11 +86,15 @@ func (s *Set) letGo(v *Version) {
 		}
 	}
 	for _, m := range v.Memtables {
-		s.memtableUses[m]--
-		if s.memtableUses[m] == 0 {
-			delete(s.memtableUses, m)
-			m.Recycle()
-		}
+		s.letGoOfMemtable(m)
+	}
+}
+
+func (s *Set) letGoOfMemtable(m *memtable.Memtable) {
+	s.memtableUses[m]--
+	if s.memtableUses[m] == 0 {
+		delete(s.memtableUses, m)
+		m.Recycle()
 	}
 }
 
@@ -120,6 +124,7 @@ func (s *Set) publish(change func(*Version)) {
 	for _, m := range v.Memtables {
 		s.memtableUses[m]++
 	}
+	s.extendTrail(v)
 	s.current.Store(v)
 	s.mu.Unlock()
 	if old != nil && old.pins.Disown() {

@@ -1,0 +1,102 @@
+package engine
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/winnow/winnow/internal/read"
+	"github.com/winnow/winnow/internal/txn"
+	"github.com/winnow/winnow/kv"
+)
+
+// A transaction that conflicts is run again in the middle of its group's commit.
+// It reads the writes ahead of it before they are synced, and those behind it
+// wait. So it cannot conflict twice, and however hot a key is, one sync serves
+// the whole group.
+//
+// The function runs on its caller's goroutine, and the leader only waits for it.
+// The leader can therefore give up on one that is stuck.
+
+// MaxTurn is how long a retry may hold the other writers off.
+const MaxTurn = 10 * time.Second
+
+// retrySlackBytes are reserved in case a retry writes a little more than the first try.
+const retrySlackBytes = 256
+
+// ErrRetryTimeout reports a retry that took longer than MaxTurn.
+var ErrRetryTimeout = fmt.Errorf("winnow: the transaction's retry held other writers off for %v; "+
+	"its function must be quick, and must not write through the DB", MaxTurn)
+
+// errOutgrown ends a record before a retry that needs more room than was reserved.
+var errOutgrown = errors.New("the retry has outgrown its room")
+
+// A retry is the part of a write that only Update uses.
+type retry struct {
+	// Set by the caller before the write is submitted.
+	fn  func(*txn.Tx) error
+	due bool // it is known to conflict
+
+	// The leader's own.
+	snapshot read.Snapshot
+	writes   chan kv.Entries
+	done     bool
+	// doubtful says that it has read writes that are not yet in the log.
+	doubtful bool
+
+	// The caller's own.
+	tx  *txn.Tx
+	err error
+}
+
+// giveTurn has w's caller run its function again, and takes the new writes for w's.
+func (e *Engine) giveTurn(w *write) (err error) {
+	r := &w.retry
+	if r.snapshot, err = e.Reader.PinDraft(e.live.SharedDraft()); err != nil {
+		return err
+	}
+	room := w.Entries
+	w.Entries, r.done, r.doubtful, r.writes = kv.Entries{}, true, true, make(chan kv.Entries, 1)
+	w.signals <- takeTurn
+
+	e.turnTimer.Reset(MaxTurn)
+	defer e.turnTimer.Stop()
+	select {
+	case w.Entries = <-r.writes:
+	case <-e.turnTimer.C:
+		return ErrRetryTimeout
+	case <-e.ctx.Done():
+		return kv.ErrClosed
+	}
+	if w.Size > room.Size || w.Adds && !room.Adds {
+		return errOutgrown
+	}
+	return nil
+}
+
+// takeTurn runs w's function again, on the caller's goroutine.
+func (e *Engine) takeTurn(w *write) {
+	r := &w.retry
+	var writes kv.Entries
+	returned := false
+	defer func() {
+		if !returned { // it has panicked, or ended its goroutine
+			e.endRetry(w)
+		}
+		r.writes <- writes
+	}()
+	r.tx = e.transactions.Begin(r.snapshot)
+	r.tx.Snapshot.Now = e.versions.Clock.Now()
+	r.err = cmp.Or(r.fn(r.tx), r.tx.Err)
+	returned = true
+	if r.err == nil {
+		writes = r.tx.Writes
+	}
+}
+
+func (e *Engine) endRetry(w *write) {
+	if w.retry.tx != nil {
+		e.transactions.End(w.retry.tx)
+	}
+}

@@ -1,0 +1,95 @@
+package read
+
+import (
+	"math/bits"
+	"slices"
+
+	"github.com/winnow/winnow/internal/blocked"
+	"github.com/winnow/winnow/kv"
+	"github.com/winnow/winnow/sstable"
+)
+
+// A batch takes many keys through each stage of a lookup before the next, and
+// asks early for what that one will need. The keys' waits then overlap, whether
+// they are for memory or for the disk.
+const (
+	// probeKeys have their filters' blocks fetched before any is tested.
+	probeKeys = 32
+	// searchKeys that got past the filters have their data blocks fetched before any is read.
+	searchKeys = 64
+)
+
+// A candidate is a key of a batch that some filter did not reject.
+type candidate struct {
+	place       int
+	hash, maybe uint64
+	block       sstable.Prefetch
+}
+
+// GetMany looks keys up, and calls found for each that is there. If wantValue,
+// it passes a value that is the caller's own.
+func (s *Snapshot) GetMany(keys [][]byte, wantValue bool, found func(place int, value []byte, info Info)) error {
+	if s.Closed() {
+		return kv.ErrClosed
+	}
+	var hashes [probeKeys]uint64
+	var filters [probeKeys][]*blocked.Slot
+	var room [searchKeys + probeKeys]candidate
+	candidates, place, misses := room[:0], 0, 0
+	for group := range slices.Chunk(keys, probeKeys) {
+		for i, key := range group {
+			hashes[i], filters[i] = blocked.Hash(key), s.Filters(key)
+			blocked.PrefetchSlots(filters[i], hashes[i])
+		}
+		for i := range group {
+			if maybe := s.Probe(filters[i], hashes[i]); maybe == 0 {
+				misses++
+			} else {
+				candidates = append(candidates, candidate{place: place + i, hash: hashes[i], maybe: maybe})
+			}
+		}
+		place += len(group)
+		if len(candidates) < searchKeys && place < len(keys) {
+			continue
+		}
+		if err := s.searchMany(keys, candidates, wantValue, found); err != nil {
+			return err
+		}
+		candidates = room[:0]
+	}
+	s.reader.Counters.stripe().rejects.Add(uint64(misses * len(s.Runs)))
+	return nil
+}
+
+func (s *Snapshot) searchMany(keys [][]byte, candidates []candidate, wantValue bool, found func(int, []byte, Info)) error {
+	if len(candidates) > 1 {
+		s.prefetch(keys, candidates, wantValue)
+	}
+	for i := range candidates {
+		c := &candidates[i]
+		lookup := sstable.Lookup{Hash: c.hash, WantValue: wantValue, Prefetch: c.block}
+		value, info, err := s.search(&lookup, []byte{}, keys[c.place], c.maybe, nil)
+		if err != nil {
+			return err
+		}
+		if info.Found {
+			found(c.place, value, info)
+		}
+	}
+	return nil
+}
+
+// prefetch asks for the block that each candidate is likeliest to read: that of
+// the newest run whose filter said maybe.
+func (s *Snapshot) prefetch(keys [][]byte, candidates []candidate, wantValue bool) {
+	for i := range candidates {
+		c := &candidates[i]
+		if run := bits.TrailingZeros64(c.maybe >> len(s.Memtables)); c.maybe>>len(s.Memtables) != 0 && run < len(s.Runs) {
+			c.block = s.Runs[run].PrefetchIndex(keys[c.place], c.hash, s.reader.Cache)
+		}
+	}
+	for i := range candidates {
+		c := &candidates[i]
+		c.block.PrefetchBlock(keys[c.place], c.hash, wantValue, s.reader.Cache)
+	}
+}

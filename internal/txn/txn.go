@@ -1,0 +1,185 @@
+// Package txn makes transactions serializable, with no sequence numbers.
+//
+// A transaction is a snapshot, the writes that it means to make, and the keys and
+// ranges that it has read. At its place in the order of commits, the engine asks
+// whether anything written since the snapshot touches those reads. If not, it is
+// as though the whole transaction had run at that place.
+package txn
+
+import (
+	"fmt"
+	"sync"
+
+	"github.com/winnow/winnow/internal/blocked"
+	"github.com/winnow/winnow/internal/read"
+	"github.com/winnow/winnow/internal/version"
+	"github.com/winnow/winnow/kv"
+	"github.com/winnow/winnow/memtable"
+)
+
+// maxKeptBytes is the largest buffer that is kept for another transaction.
+const maxKeptBytes = 1 << 20
+
+var errTooLarge = fmt.Errorf("%w: a transaction may write %d bytes, and read as many of keys", kv.ErrTooLarge, kv.MaxBatchBytes)
+
+// A Tx belongs to one goroutine at a time.
+type Tx struct {
+	Snapshot read.Snapshot
+	Writes   kv.Entries
+	// Err is why the transaction can no longer be committed.
+	Err error
+
+	reads reads
+	// own shows the writes to the transaction itself. It takes them in only when
+	// something is read, so most transactions never need it.
+	own     *memtable.Memtable
+	inOwn   int  // how much of the writes it has
+	scanned bool // an iterator may still be reading it
+}
+
+// A Pool keeps the buffers of one store's transactions.
+type Pool struct{ spent sync.Pool }
+
+// Begin starts a transaction, which takes over one hold on the snapshot.
+func (p *Pool) Begin(snapshot read.Snapshot) *Tx {
+	tx, ok := p.spent.Get().(*Tx)
+	if !ok {
+		tx = new(Tx)
+	}
+	tx.Snapshot = snapshot
+	return tx
+}
+
+// End releases a transaction, which is not to be used again.
+func (p *Pool) End(tx *Tx) {
+	tx.Snapshot.Release()
+	if cap(tx.Writes.Data) > maxKeptBytes || cap(tx.reads.keys) > maxKeptBytes {
+		return
+	}
+	if tx.scanned {
+		tx.own = nil
+	} else if tx.inOwn > 0 {
+		tx.own.Recycle()
+		tx.own = tx.own.Next(0)
+	}
+	tx.Writes.Reset()
+	tx.reads.reset()
+	*tx = Tx{Writes: tx.Writes, reads: tx.reads, own: tx.own}
+	p.spent.Put(tx)
+}
+
+// Write adds an entry to the writes.
+func (tx *Tx) Write(entry *kv.Entry) error {
+	if tx.Writes.Size+entry.Size() > kv.MaxBatchBytes {
+		tx.Err = errTooLarge
+	}
+	if tx.Err == nil {
+		tx.Writes.Size += entry.Size()
+		tx.Writes.Append(entry)
+	}
+	return tx.Err
+}
+
+// ownWrites returns the writes so far, of which there is at least one.
+func (tx *Tx) ownWrites() memtable.Snapshot {
+	if tx.own == nil {
+		tx.own = memtable.New()
+	}
+	if fresh := (kv.Entries{Data: tx.Writes.Data[tx.inOwn:]}); len(fresh.Data) > 0 {
+		for entry := range fresh.Each {
+			entry.Start(tx.Snapshot.Now)
+			tx.own.Add(entry)
+		}
+		tx.own.Publish()
+		tx.inOwn = len(tx.Writes.Data)
+	}
+	return tx.own.Snapshot()
+}
+
+// Get is [read.Snapshot.Get] with the transaction's writes on top.
+func (tx *Tx) Get(dst, key []byte, wantValue bool) ([]byte, read.Info, error) {
+	if tx.Writes.Size > 0 {
+		if value, info, decided := tx.getOwn(dst, key, wantValue); decided {
+			return value, info, nil
+		}
+	}
+	if err := tx.noteKey(key); err != nil {
+		return dst, read.Info{}, err
+	}
+	dst, info, err := tx.Snapshot.Get(dst, key, wantValue)
+	tx.reads.expiry = earlier(tx.reads.expiry, info.Expiry)
+	return dst, info, err
+}
+
+func (tx *Tx) getOwn(dst, key []byte, wantValue bool) (_ []byte, info read.Info, decided bool) {
+	var entry kv.Entry
+	outcome := tx.ownWrites().Lookup(key, blocked.Hash(key), &entry)
+	if outcome != kv.Found || !entry.Live(tx.Snapshot.Now) {
+		return dst, info, outcome.Decides()
+	}
+	if wantValue {
+		dst = append(dst, entry.Value...)
+	}
+	return dst, read.Info{Found: true, ValueBytes: len(entry.Value), Expiry: entry.Expiry}, true
+}
+
+func (tx *Tx) noteKey(key []byte) error {
+	if len(key) > kv.MaxKeyBytes { // no write can change that it is missing
+		return nil
+	}
+	if len(tx.reads.keys) > kv.MaxBatchBytes {
+		tx.Err = errTooLarge
+		return tx.Err
+	}
+	tx.reads.addKey(key)
+	return nil
+}
+
+// GetMany is [read.Snapshot.GetMany] with the transaction's writes on top.
+func (tx *Tx) GetMany(keys [][]byte, wantValue bool, found func(place int, value []byte, info read.Info)) error {
+	stored, places := keys, []int(nil) // the keys that its own writes leave to the store
+	if tx.Writes.Size > 0 {
+		stored = nil
+		for i, key := range keys {
+			value, info, decided := tx.getOwn([]byte{}, key, wantValue)
+			if info.Found {
+				found(i, value, info)
+			} else if !decided {
+				stored, places = append(stored, key), append(places, i)
+			}
+		}
+	}
+	for _, key := range stored {
+		if err := tx.noteKey(key); err != nil {
+			return err
+		}
+	}
+	return tx.Snapshot.GetMany(stored, wantValue, func(i int, value []byte, info read.Info) {
+		tx.reads.expiry = earlier(tx.reads.expiry, info.Expiry)
+		if places != nil {
+			i = places[i]
+		}
+		found(i, value, info)
+	})
+}
+
+// Scan returns a scanner that sees the writes made so far. The coverage must be told of each of its moves.
+func (tx *Tx) Scan(bounds kv.Range) (*read.Scanner, *Coverage, error) {
+	held, err := tx.Snapshot.Pin()
+	if err != nil {
+		return nil, nil, err
+	}
+	scanner := held.Scan(bounds)
+	if tx.Writes.Size > 0 {
+		scanner, tx.scanned = scanner.Beneath(tx.ownWrites()), true
+	}
+	coverage := &Coverage{bounds: bounds.Clone()}
+	tx.reads.scans = append(tx.reads.scans, coverage)
+	return scanner, coverage, nil
+}
+
+// Expiry returns when the first of the keys that were found expires, which changes it as a write would.
+func (tx *Tx) Expiry() kv.Time { return tx.reads.leastExpiry() }
+
+// ChangedBy reports whether what was written since the snapshot touches what was read.
+func (tx *Tx) ChangedBy(changes *version.Changes) bool { return tx.reads.changedBy(changes) }
