@@ -27,10 +27,7 @@ func (s *session) withReader(way int, f func(Reader) error) error {
 
 // checkReopened is checkAll of what outlasts closing the store.
 func (s *session) checkReopened(ctx context.Context) error {
-	if err := s.close(); err != nil {
-		return err
-	}
-	if err := s.open(); err != nil {
+	if err := s.reopenStore(); err != nil {
 		return err
 	}
 	return s.checkAll(ctx)

@@ -38,8 +38,9 @@ type worker struct {
 	player       Player
 	rng          *rand.Rand
 	script       Script
-	keys, values [][]byte // the script again, for batches
-	found        []bool   // for each of keys
+	keys, values [][]byte  // the script again, for batches
+	found        []bool    // for each of keys
+	scratch      [2][]byte // for the values of a transaction
 
 	latency    *hdr.Histogram
 	longest    time.Duration // between two readings of the clock

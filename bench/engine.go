@@ -69,6 +69,12 @@ type Setup struct {
 	CacheBytes int64
 	// DataBytes is somewhat more than the keys and values that will be loaded.
 	DataBytes int64
+	// PrefixBytes, if set, is the length of every prefix that a [PrefixReader]
+	// will be asked for.
+	PrefixBytes int
+	// Transactions, if set, is how many goroutines will write through a
+	// [Transactor] at once.
+	Transactions int
 	// Now is the clock for expiry. Nil is the real one.
 	Now func() time.Time
 }
@@ -83,6 +89,26 @@ type BatchGetter interface {
 	// GetMany returns nil for a missing key, and never for an empty value. The
 	// values are good until the reader's next call.
 	GetMany(keys [][]byte) ([][]byte, error)
+}
+
+// A PrefixReader is a Reader that can run the phases on rows.
+type PrefixReader interface {
+	HasPrefix(prefix []byte) (bool, error)
+	// ScanPrefix visits the entries under prefix, until visit returns false.
+	ScanPrefix(prefix []byte, visit func(key, value []byte) bool) error
+}
+
+// A Transactor is an Engine that can run the phases on transactions.
+type Transactor interface {
+	// Update runs fn in a serializable transaction, as often as it takes to commit.
+	Update(fn func(Tx) error) error
+}
+
+// A Tx is a transaction. It may keep its arguments until it ends.
+type Tx interface {
+	Has(key []byte) (bool, error)
+	AppendValue(dst, key []byte) (value []byte, found bool, err error)
+	Put(key, value []byte) error
 }
 
 // A Deduper is an Engine that can run [RunDedup].

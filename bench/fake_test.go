@@ -11,7 +11,8 @@ import (
 
 // sortedStore is the simplest right engine: a sorted slice that outlives Close.
 type sortedStore struct {
-	now func() time.Time
+	now            func() time.Time
+	oneTransaction sync.Mutex
 
 	mu      sync.Mutex
 	entries []entry
@@ -111,20 +112,46 @@ func (s *sortedStore) PutManyIfAbsent(keys [][]byte, stored []bool, ttl time.Dur
 	return err
 }
 
+func (s *sortedStore) ScanPrefix(prefix []byte, visit visitor) error {
+	return s.Scan(prefix, func(key, value []byte) bool { return bytes.HasPrefix(key, prefix) && visit(key, value) })
+}
+
+func (s *sortedStore) HasPrefix(prefix []byte) (found bool, err error) {
+	err = s.ScanPrefix(prefix, func(_, _ []byte) bool {
+		found = true
+		return false
+	})
+	return found, err
+}
+
+func (s *sortedStore) AppendValue(dst, key []byte) ([]byte, bool, error) {
+	value, found, err := s.Get(key)
+	return append(dst, value...), found, err
+}
+
+func (s *sortedStore) Update(fn func(Tx) error) error {
+	s.oneTransaction.Lock()
+	defer s.oneTransaction.Unlock()
+	return fn(s)
+}
+
 type visitor = func(key, value []byte) bool
 
 // hooked is an engine and its reader: a sortedStore in which any method can be replaced.
 type hooked struct {
-	has      func(key []byte) (bool, error)
-	hasMany  func(keys [][]byte, found []bool) error
-	get      func(key []byte) ([]byte, bool, error)
-	getMany  func(keys [][]byte) ([][]byte, error)
-	put      func(key, value []byte) error
-	putBatch func(keys, values [][]byte) error
-	delete   func(key []byte) error
-	scan     func(start []byte, visit visitor) error
-	backward func(visit visitor) error
-	dedup    func(keys [][]byte, stored []bool, ttl time.Duration) error
+	has        func(key []byte) (bool, error)
+	hasMany    func(keys [][]byte, found []bool) error
+	get        func(key []byte) ([]byte, bool, error)
+	getMany    func(keys [][]byte) ([][]byte, error)
+	put        func(key, value []byte) error
+	putBatch   func(keys, values [][]byte) error
+	delete     func(key []byte) error
+	scan       func(start []byte, visit visitor) error
+	backward   func(visit visitor) error
+	dedup      func(keys [][]byte, stored []bool, ttl time.Duration) error
+	hasPrefix  func(prefix []byte) (bool, error)
+	scanPrefix func(prefix []byte, visit visitor) error
+	update     func(fn func(Tx) error) error
 }
 
 // hookedDriver keeps a sortedStore for each directory, and calls change at each opening.
@@ -136,7 +163,10 @@ func hookedDriver(change func(h *hooked, right *sortedStore)) Driver {
 		}
 		s := stores[setup.Dir]
 		s.now = setup.Now
-		h := &hooked{s.Has, s.HasMany, s.Get, s.GetMany, s.Put, s.PutBatch, s.Delete, s.Scan, s.ScanBackward, s.PutManyIfAbsent}
+		h := &hooked{
+			s.Has, s.HasMany, s.Get, s.GetMany, s.Put, s.PutBatch, s.Delete, s.Scan, s.ScanBackward, s.PutManyIfAbsent,
+			s.HasPrefix, s.ScanPrefix, s.Update,
+		}
 		change(h, s)
 		return h, nil
 	}}
@@ -144,18 +174,21 @@ func hookedDriver(change func(h *hooked, right *sortedStore)) Driver {
 
 func rightDriver() Driver { return hookedDriver(func(*hooked, *sortedStore) {}) }
 
-func (h *hooked) NewReader(int) (Reader, error)             { return h, nil }
-func (h *hooked) Settle(context.Context) error              { return nil }
-func (h *hooked) Close() error                              { return nil }
-func (h *hooked) Has(key []byte) (bool, error)              { return h.has(key) }
-func (h *hooked) HasMany(keys [][]byte, found []bool) error { return h.hasMany(keys, found) }
-func (h *hooked) Get(key []byte) ([]byte, bool, error)      { return h.get(key) }
-func (h *hooked) GetMany(keys [][]byte) ([][]byte, error)   { return h.getMany(keys) }
-func (h *hooked) Put(key, value []byte) error               { return h.put(key, value) }
-func (h *hooked) PutBatch(keys, values [][]byte) error      { return h.putBatch(keys, values) }
-func (h *hooked) Delete(key []byte) error                   { return h.delete(key) }
-func (h *hooked) Scan(start []byte, visit visitor) error    { return h.scan(start, visit) }
-func (h *hooked) ScanBackward(visit visitor) error          { return h.backward(visit) }
+func (h *hooked) NewReader(int) (Reader, error)                 { return h, nil }
+func (h *hooked) Settle(context.Context) error                  { return nil }
+func (h *hooked) Close() error                                  { return nil }
+func (h *hooked) Has(key []byte) (bool, error)                  { return h.has(key) }
+func (h *hooked) HasMany(keys [][]byte, found []bool) error     { return h.hasMany(keys, found) }
+func (h *hooked) Get(key []byte) ([]byte, bool, error)          { return h.get(key) }
+func (h *hooked) GetMany(keys [][]byte) ([][]byte, error)       { return h.getMany(keys) }
+func (h *hooked) Put(key, value []byte) error                   { return h.put(key, value) }
+func (h *hooked) PutBatch(keys, values [][]byte) error          { return h.putBatch(keys, values) }
+func (h *hooked) Delete(key []byte) error                       { return h.delete(key) }
+func (h *hooked) Scan(start []byte, visit visitor) error        { return h.scan(start, visit) }
+func (h *hooked) ScanBackward(visit visitor) error              { return h.backward(visit) }
+func (h *hooked) HasPrefix(prefix []byte) (bool, error)         { return h.hasPrefix(prefix) }
+func (h *hooked) ScanPrefix(prefix []byte, visit visitor) error { return h.scanPrefix(prefix, visit) }
+func (h *hooked) Update(fn func(Tx) error) error                { return h.update(fn) }
 
 func (h *hooked) PutManyIfAbsent(keys [][]byte, stored []bool, ttl time.Duration) error {
 	return h.dedup(keys, stored, ttl)

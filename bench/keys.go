@@ -16,6 +16,7 @@ type keySpace struct {
 	shape    KeyShape
 	list     [][]byte
 	count    uint64
+	rows     uint64 // of RowKeys
 	salt     uint64
 	stride   uint64 // coprime to count
 	prefixes []string
@@ -33,6 +34,8 @@ func newKeySpace(w Workload) *keySpace {
 		k.stride++
 	}
 	switch k.shape {
+	case RowKeys:
+		k.rows = (k.count-1)/uint64(max(w.RowCells, 1)) + 1
 	case PrefixKeys:
 		k.prefixes = []string{"tenant/00000042/sessions/"}
 	case URLKeys:
@@ -50,6 +53,8 @@ func (k *keySpace) stored(dst []byte, i uint64) []byte {
 	switch {
 	case k.shape == CounterKeys:
 		return binary.BigEndian.AppendUint64(dst, i*counterGap)
+	case k.shape == RowKeys:
+		return k.cell(dst, i)
 	case k.list == nil:
 		return k.random(dst, i)
 	case i < k.count:
@@ -63,6 +68,8 @@ func (k *keySpace) absent(dst []byte, i uint64) []byte {
 	switch {
 	case k.shape == CounterKeys:
 		return binary.BigEndian.AppendUint64(dst, k.scatter(i)*counterGap+1+i/k.count%(counterGap-1))
+	case k.shape == RowKeys:
+		return k.cellAt(dst, i|absentBit, 0)
 	case k.list == nil:
 		return k.random(dst, i|absentBit)
 	}
@@ -100,7 +107,7 @@ func (k *keySpace) random(dst []byte, i uint64) []byte {
 	unique := mix(i ^ k.salt)
 	extra := mix(unique + k.salt)
 	switch k.shape {
-	case RandomKeys:
+	case RandomKeys, RowKeys:
 		return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(dst, unique), extra)
 	case UUIDKeys:
 		return appendUUID(dst, unique, extra)

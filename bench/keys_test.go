@@ -20,7 +20,7 @@ func TestKeysAreDistinctAndAbsentOnesLieAmongThem(t *testing.T) {
 	for i := range count {
 		listed.KeyList = append(listed.KeyList, fmt.Append(nil, i))
 	}
-	for _, w := range append(Workloads()[:5], listed) {
+	for _, w := range append(Workloads()[:5], Workloads()[7], listed) {
 		w.Keys = count
 		keys := newKeySpace(w)
 		var stored [][]byte
@@ -90,6 +90,24 @@ func TestHexDigitsAreThoseOfFmt(t *testing.T) {
 	for _, x := range []uint32{0, 0x01234567, 0x89abcdef, 0xf9a0f9a0, 0xffffffff} {
 		if got := binary.BigEndian.AppendUint64(nil, hexDigits(x)); string(got) != fmt.Sprintf("%08x", x) {
 			t.Errorf("%08x: got %q", x, got)
+		}
+	}
+}
+
+func TestRowsAreWrittenAColumnAtATime(t *testing.T) {
+	keys := newKeySpace(Workload{Keys: 22, KeyShape: RowKeys, RowCells: 8})
+	cells := map[string]uint64{} // by row
+	for i := range keys.count {
+		key := keys.stored(nil, i)
+		cells[string(key[:rowIDBytes])]++
+		if column := binary.BigEndian.Uint32(key[rowIDBytes:]); uint64(column) != i/3 {
+			t.Errorf("key %d is in column %d", i, column)
+		}
+	}
+	for row, want := range []uint64{8, 7, 7} {
+		got := cells[string(keys.random(nil, uint64(row)))]
+		if got != want || keys.cellsIn(uint64(row)) != want {
+			t.Errorf("row %d has %d cells, and is said to have %d; want %d", row, got, keys.cellsIn(uint64(row)), want)
 		}
 	}
 }

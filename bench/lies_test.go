@@ -92,6 +92,35 @@ func changesGetMany(change func([][]byte) [][]byte) func(*hooked, *sortedStore, 
 	}
 }
 
+func answersHasPrefix(always bool) func(*hooked, *sortedStore, func() bool) {
+	return func(h *hooked, _ *sortedStore, _ func() bool) {
+		h.hasPrefix = func([]byte) (bool, error) { return always, nil }
+	}
+}
+
+func scansNoRow(h *hooked, _ *sortedStore, _ func() bool) {
+	h.scanPrefix = func([]byte, visitor) error { return nil }
+}
+
+func scansPastARow(h *hooked, right *sortedStore, _ func() bool) { h.scanPrefix = right.Scan }
+
+func skipsOneTransaction(h *hooked, right *sortedStore, during func() bool) {
+	now := nth(2, during)
+	h.update = func(fn func(Tx) error) error {
+		if now() {
+			return nil
+		}
+		return right.Update(fn)
+	}
+}
+
+// staleTx reads every balance as it was before any transfer.
+type staleTx struct{ Tx }
+
+func (staleTx) AppendValue(dst, _ []byte) ([]byte, bool, error) {
+	return appendBalance(dst, 0), true, nil
+}
+
 func always() bool { return true }
 
 func skipOne(visit visitor) visitor {
@@ -190,6 +219,42 @@ var lies = []lie{
 	{"skips an entry going backward", "scan-backward", func(h *hooked, right *sortedStore, _ func() bool) {
 		h.backward = func(visit visitor) error { return right.ScanBackward(skipOne(visit)) }
 	}},
+	{"finds every row", "row-miss", answersHasPrefix(true)},
+	{"finds no row", "row-miss", answersHasPrefix(false)},
+	{"finds no row", "row-miss-evicted-beside-writer", answersHasPrefix(false)},
+	{"scans no row", "row-empty-scan", scansNoRow},
+	{"scans no row", "row-scan-evicted", scansNoRow},
+	{"scans past a row", "row-empty-scan", scansPastARow},
+	{"scans past a row", "row-scan", scansPastARow},
+	{"finds an absent key", "row-cell-miss", findsOneAbsentKey},
+	{"skips a cell", "row-scan-beside-writer", func(h *hooked, right *sortedStore, _ func() bool) {
+		h.scanPrefix = func(prefix []byte, visit visitor) error { return right.ScanPrefix(prefix, skipOne(visit)) }
+	}},
+	{"skips a transaction", "tx-transfer", skipsOneTransaction},
+	{"skips a transaction", "tx-transfer-hot", skipsOneTransaction},
+	{"skips a transaction", "tx-transfer-alone", skipsOneTransaction},
+	{"skips a transaction", "tx-hit", skipsOneTransaction},
+	{"skips a transaction", "tx-miss", skipsOneTransaction},
+	{"finds nothing in a transaction", "tx-miss", func(h *hooked, _ *sortedStore, _ func() bool) {
+		h.update = new(sortedStore).Update
+	}},
+	{"lets a transaction read a stale balance", "tx-transfer-hot", func(h *hooked, right *sortedStore, during func() bool) {
+		now := nth(20, during)
+		h.update = func(fn func(Tx) error) error {
+			if now() {
+				return right.Update(func(tx Tx) error { return fn(staleTx{tx}) })
+			}
+			return right.Update(fn)
+		}
+	}},
+	{"stores half of a batch of two", "tx-batch-alone", func(h *hooked, right *sortedStore, _ func() bool) {
+		h.putBatch = func(keys, values [][]byte) error {
+			if len(keys) == 2 {
+				keys = keys[:1]
+			}
+			return right.PutBatch(keys, values)
+		}
+	}},
 }
 
 // runLying runs a lie's phase on an engine that tells it.
@@ -205,7 +270,7 @@ func TestEveryLieFailsTheRun(t *testing.T) {
 		if !canEvict && strings.Contains(l.phase, "evicted") {
 			continue
 		}
-		err := runLying(t, small(t, l.phase), l)
+		err := runLying(t, smallRows(t, l.phase), l)
 		if !errors.Is(err, ErrWrongAnswer) {
 			t.Errorf("%s, on an engine that %s: got %v, want ErrWrongAnswer", l.phase, l.name, err)
 		}
@@ -217,7 +282,7 @@ func TestAnEngineThatTellsNoLiePassesTheSamePhases(t *testing.T) {
 	for _, l := range lies {
 		phases = append(phases, l.phase)
 	}
-	if _, err := Run(t.Context(), rightDriver(), small(t, phases...)); err != nil {
+	if _, err := Run(t.Context(), rightDriver(), smallRows(t, phases...)); err != nil {
 		t.Error(err)
 	}
 }

@@ -1,6 +1,9 @@
 package bench
 
-import "context"
+import (
+	"context"
+	"slices"
+)
 
 // A timing measures something on a session, and records it under name.
 type timing func(s *session, ctx context.Context, name string) error
@@ -19,18 +22,20 @@ type phase struct {
 func phases() []phase {
 	misses, hits, seeks := (*session).misses, (*session).hits, (*session).seeks
 	hasEach, hasMany, getMany := hitsThrough((*worker).hasEach), hitsThrough((*worker).hasMany), hitsThrough((*worker).getMany)
-	return []phase{
+	loading := []phase{
 		{name: "load"},
 		{name: "fresh-miss"},
 		{name: "fresh-miss-parallel"},
 		{name: "reopen", run: (*session).reopen},
-
+	}
+	coldReads := []phase{
 		{name: "miss-evicted", state: cold, run: timed(evicted(misses, missesPerEviction))},
 		{name: "hit-evicted", state: cold, run: timed(evicted(hits, lookupBatch))},
 		{name: "get-many-evicted", state: cold, only: canGetMany, run: timed(evicted(getMany, lookupBatch))},
 		{name: "has-many-evicted", state: cold, only: canHasMany, run: timed(evicted(hasMany, lookupBatch))},
 		{name: "hit-cold", state: cold, run: timed(evicted((*session).crowdedHits, 16))},
-
+	}
+	warmReads := []phase{
 		{name: "miss", state: warm, run: (*session).settledMisses},
 		{name: "miss-parallel", state: warm, run: timed(parallel(misses))},
 		{name: "miss-flushed", state: warm, run: flushed(misses)},
@@ -44,11 +49,14 @@ func phases() []phase {
 		{name: "hit-zipf", state: warm, run: ycsb{}.run},
 		{name: "hit-hot", state: warm, run: timed((*session).hotHits)},
 		{name: "mixed", state: warm, run: timed((*session).mixed), extra: true},
+		{name: "tx-miss", state: warm, only: canTransact, run: timed(readsInTransactions(misses))},
+		{name: "tx-hit", state: warm, only: canTransact, run: timed(readsInTransactions(hits))},
 		{name: "seek", state: warm, run: timed(seeks)},
 		{name: "seek-parallel", state: warm, run: timed(parallel(seeks)), extra: true},
 		{name: "scan", state: warm, run: (*session).scan},
 		{name: "scan-backward", state: warm, run: (*session).scan},
-
+	}
+	warmWrites := []phase{
 		// D and E come last of these because they add keys.
 		{name: "ycsb-c", state: warm, run: ycsb{}.run},
 		{name: "ycsb-b", state: warm, writes: true, run: ycsb{writeShare: 0.05}.run},
@@ -58,17 +66,29 @@ func phases() []phase {
 		{name: "ycsb-e", state: warm, writes: true, run: ycsb{writeShare: 0.05, inserts: true, scans: true}.run},
 		{name: "miss-beside-writer", state: warm, writes: true, run: besideWriter(timed(misses))},
 		{name: "seek-beside-writer", state: warm, writes: true, run: besideWriter((*session).pacedSeeks)},
+	}
+	coldWrites := []phase{
+		{name: "miss-evicted-beside-writer", state: cold, writes: true, run: besideWriter(timed(evicted(misses, missesPerEviction)))},
 		{name: "put-beside-evicted", state: cold, writes: true, only: canDedup, run: (*session).putsBesideColdDedup},
-
+	}
+	ownStores := []phase{
 		{name: "put-batch", run: (*session).batchedPuts},
 		{name: "delete", run: (*session).deletes},
 		{name: "put-synced", run: syncedPuts(1)},
 		{name: "bare-sync", run: (*session).bareSync},
 		{name: "put-synced-32", run: syncedPuts(32)},
+		{name: "tx-transfer", only: canTransact, run: banking(100_000, 32, (*bank).transfers)},
+		{name: "tx-transfer-hot", only: canTransact, run: banking(4, 32, (*bank).transfers)},
+		{name: "tx-transfer-alone", only: canTransact, run: banking(100_000, 1, (*bank).transfers)},
+		{name: "tx-batch-alone", only: canTransact, run: banking(100_000, 1, (*bank).blindWrites)},
 		{name: "bare-probe", run: (*session).bareProbe},
 		{name: "overwrite", run: (*session).overwrite, extra: true},
 		{name: "queue", run: (*session).queue, extra: true},
 	}
+	return slices.Concat(
+		loading, coldReads, rowPhases(cold, false), warmReads, rowPhases(warm, false),
+		warmWrites, rowPhases(warm, true), coldWrites, rowPhases(cold, true), ownStores,
+	)
 }
 
 // Phases returns the names of the standard phases in the order they run, with
@@ -92,18 +112,23 @@ func timed(makeJob func(*session) job) timing {
 }
 
 // abilities are the optional interfaces that an engine and its readers have.
-type abilities struct{ hasMany, getMany, dedup bool }
+type abilities struct{ hasMany, getMany, dedup, rows, transactions bool }
 
-func canHasMany(a abilities) bool { return a.hasMany }
-func canGetMany(a abilities) bool { return a.getMany }
-func canDedup(a abilities) bool   { return a.dedup }
+func canHasMany(a abilities) bool  { return a.hasMany }
+func canGetMany(a abilities) bool  { return a.getMany }
+func canDedup(a abilities) bool    { return a.dedup }
+func canReadRows(a abilities) bool { return a.rows }
+func canTransact(a abilities) bool { return a.transactions }
 
 func (s *session) findAbilities() error {
 	a := &s.abilities
 	_, a.dedup = s.engine.(Deduper)
+	_, a.transactions = s.engine.(Transactor)
 	return s.withReader(0, func(reader Reader) error {
 		_, a.hasMany = reader.(BatchReader)
 		_, a.getMany = reader.(BatchGetter)
+		_, prefixes := reader.(PrefixReader)
+		a.rows = prefixes && s.Workload.KeyShape == RowKeys
 		return nil
 	})
 }

@@ -131,6 +131,9 @@ func newSessionIn(dir string, driver Driver, config Config) *session {
 	// Some engines charge their memtables and filters to the cache.
 	s.CacheBytes = cmp.Or(s.CacheBytes, dataBytes+512<<20)
 	s.setup = Setup{Dir: dir, CacheBytes: s.CacheBytes, DataBytes: dataBytes}
+	if w.KeyShape == RowKeys {
+		s.setup.PrefixBytes = rowIDBytes
+	}
 	s.result = &Result{
 		Engine: driver.Name, Durability: driver.Durability, Workload: w, Machine: thisMachine(),
 		Method: Method{LoadBatch: s.LoadBatch, CacheBytes: s.CacheBytes},
@@ -202,6 +205,13 @@ func (s *session) close() error {
 	}
 	s.engine, s.state = nil, anyState
 	return engine.Close()
+}
+
+func (s *session) reopenStore() error {
+	if err := s.close(); err != nil {
+		return err
+	}
+	return s.open()
 }
 
 func (s *session) remove() error { return errors.Join(s.close(), os.RemoveAll(s.setup.Dir)) }

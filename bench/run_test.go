@@ -30,13 +30,27 @@ func small(t *testing.T, phases ...string) Config {
 	}
 }
 
-func TestEveryPhaseGivesItsFigureOnWinnow(t *testing.T) {
-	config := small(t, Phases(true)...)
+// smallRows is small with keys that every phase can run on.
+func smallRows(t *testing.T, phases ...string) Config {
+	config := small(t, phases...)
+	config.Workload.KeyShape, config.Workload.RowCells = RowKeys, 7
+	return config
+}
+
+func TestEveryPhaseGivesItsFigure(t *testing.T) {
+	config := smallRows(t, Phases(true)...)
 	config.RoundTime = 5 * time.Millisecond
 	result, err := Run(t.Context(), Winnow(winnow.Options{}), config)
 	if err != nil {
 		t.Fatal(err)
 	}
+	// Winnow's driver has neither rows nor transactions.
+	config.Phases = slices.DeleteFunc(config.Phases, func(phase string) bool { return !regexp.MustCompile("^(row|tx)-").MatchString(phase) })
+	others, err := Run(t.Context(), rightDriver(), config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	result.Figures = append(result.Figures, others.Figures...)
 	var table strings.Builder
 	if err := WriteTable(&table, result); err != nil {
 		t.Fatal(err)
@@ -61,7 +75,7 @@ func TestEveryPhaseGivesItsFigureOnWinnow(t *testing.T) {
 func TestARightEnginePassesOnEveryShape(t *testing.T) {
 	listed := Workload{Name: "listed", KeyList: [][]byte{{}, []byte("a"), []byte("a\x00"), []byte("a longer key")}}
 	for _, w := range append(Workloads(), listed) {
-		config := small(t, "miss", "hit", "seek", "scan", "scan-backward", "ycsb-a", "ycsb-d", "ycsb-e", "delete", "queue")
+		config := small(t, "miss", "hit", "seek", "scan", "scan-backward", "ycsb-a", "ycsb-d", "ycsb-e", "delete", "queue", "row-scan")
 		config.Workload, config.Workload.Keys = w, 4
 		if _, err := Run(t.Context(), rightDriver(), config); err != nil {
 			t.Errorf("%s: %v", w.Name, err)
@@ -142,7 +156,7 @@ func TestEveryPhaseStopsWhenCancelled(t *testing.T) {
 			continue
 		}
 		ctx, cancel := context.WithCancel(t.Context())
-		config := small(t, phase)
+		config := smallRows(t, phase)
 		config.Workload.Keys, config.RoundTime = 50, time.Millisecond
 		config.Progress = func(name string) {
 			if name == phase {

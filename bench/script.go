@@ -17,6 +17,10 @@ const (
 	OpDelete               // delete the key
 	OpSeek                 // a scan from the key must meet it first, then take Steps steps
 	OpFirst                // a scan from the store's start must meet the key first
+
+	// Only a PrefixReader is sent these. Their key is a row's prefix.
+	OpNoRow // no key may have the prefix
+	OpRow   // a scan of the prefix must give Slot cells, whose columns count up from 0
 )
 
 // An Op is one operation of a Script. It holds no pointers, so C can read it.
@@ -57,6 +61,8 @@ func (s *Script) WrongAnswer(op Op) error {
 	switch op.Kind {
 	case OpMiss:
 		problem = "%q was found, but is not stored"
+	case OpNoRow:
+		problem = "the row %q was found, but is not stored"
 	case OpHit:
 		problem = "%q was stored, but is missing or has another value"
 	}
@@ -84,11 +90,13 @@ type Player interface {
 type player struct {
 	engine Engine
 	reader Reader
-	visit  func(key, value []byte) bool // p.step, bound once so that a scan allocates nothing
+	rows   PrefixReader // the reader, if it is one
+	// These are step and stepInRow, bound once so that a scan allocates nothing.
+	visit, visitCell func(key, value []byte) bool
 
 	// The scan in progress.
 	values  *Values
-	first   []byte // the key it must meet first
+	first   []byte // the key it must meet first, or its row
 	want    uint64 // entries
 	tally   Tally
 	lastKey uint64 // a Digest
@@ -100,7 +108,8 @@ func newPlayer(engine Engine, reader Reader) Player {
 		return own
 	}
 	p := &player{engine: engine, reader: reader}
-	p.visit = p.step
+	p.rows, _ = reader.(PrefixReader)
+	p.visit, p.visitCell = p.step, p.stepInRow
 	return p
 }
 
@@ -108,11 +117,16 @@ func (p *player) Play(s *Script, ops []Op) error {
 	for _, op := range ops {
 		var right bool
 		var err error
-		if op.Kind == OpMiss { // kept apart, as the loop's own cost shows only here
+		switch op.Kind {
+		case OpMiss: // kept apart, as the loop's own cost shows only in misses
 			var found bool
 			found, err = p.reader.Has(s.Key(op))
 			right = !found
-		} else {
+		case OpNoRow:
+			var found bool
+			found, err = p.rows.HasPrefix(s.Key(op))
+			right = !found
+		default:
 			right, err = p.do(s, op)
 		}
 		if err != nil {
@@ -131,6 +145,8 @@ func (p *player) do(s *Script, op Op) (right bool, err error) {
 	case OpHit:
 		value, found, err := p.reader.Get(key)
 		return found && s.Values.matches(op.Slot, value), err
+	case OpRow:
+		return p.scanRow(s, op)
 	case OpPut:
 		return true, p.engine.Put(key, s.Values.at(op.Slot))
 	case OpDelete:

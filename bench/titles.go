@@ -1,11 +1,13 @@
 package bench
 
+import "slices"
+
 // A Title says in words what the Figure of that Name measures.
 type Title struct{ Name, Text string }
 
 // Titles lists every figure of [Run], in the order of a report.
 func Titles() []Title {
-	return []Title{
+	misses := []Title{
 		{"fresh-miss", "Miss after loading"},
 		{"fresh-miss-parallel", "Miss after loading, parallel"},
 		{"miss", "Miss after reopening"},
@@ -14,10 +16,13 @@ func Titles() []Title {
 		{"miss-flushed-parallel", "Miss, CPU cache flushed, parallel"},
 		{"miss-evicted", "Miss, cold"},
 		{"miss-beside-writer", "Miss beside a writer"},
+		{"miss-evicted-beside-writer", "Miss, cold, beside a writer"},
 		{"miss-batch", "Miss in batches of 256"},
 		{"bare-probe", "One probe of one filter"},
 		{"miss-reads", "Block reads for each miss"},
 		{"filter-bits", "Filter bits a key"},
+	}
+	others := []Title{
 		{"mixed", "Misses and hits mixed"},
 		{"hit", "Hit, uniform"},
 		{"hit-parallel", "Hit, uniform, parallel"},
@@ -43,6 +48,12 @@ func Titles() []Title {
 		{"put-synced", "Synced Put"},
 		{"bare-sync", "Bare write and fdatasync"},
 		{"put-synced-32", "Synced Put, 32 writers"},
+		{"tx-transfer", "Synced transfer, 32 writers, 100,000 accounts"},
+		{"tx-transfer-hot", "Synced transfer, 32 writers, 4 accounts"},
+		{"tx-transfer-alone", "Synced transfer, one writer"},
+		{"tx-batch-alone", "Synced batch of two Puts, one writer"},
+		{"tx-miss", "Miss in a transaction"},
+		{"tx-hit", "Hit in a transaction"},
 		{"scan", "Full scan, for each entry"},
 		{"scan-backward", "Full scan, backward"},
 		{"seek", "Seek and 10 steps"},
@@ -65,6 +76,7 @@ func Titles() []Title {
 		{"memory", "Peak memory"},
 		{"mapped", "Peak mapped files"},
 	}
+	return slices.Concat(misses, rowTitles(), others)
 }
 
 // DedupTitles lists every figure of a [DedupResult], in the order of a report.

@@ -11,14 +11,19 @@ import (
 // KeyShape is a kind of key.
 type KeyShape string
 
-// The key shapes. Counters are loaded in key order, the others in random order.
+// The key shapes. Counters are loaded in key order, rows a column at a time, and
+// the others in random order.
 const (
 	RandomKeys  KeyShape = "random"  // 16 random bytes
 	UUIDKeys    KeyShape = "uuid"    // a version 4 UUID as 36 characters
 	CounterKeys KeyShape = "counter" // 8 bytes, big-endian
 	PrefixKeys  KeyShape = "prefix"  // a shared 25-byte prefix and 16 hex digits
 	URLKeys     KeyShape = "url"     // one of 500 long prefixes and 16 hex digits
+	RowKeys     KeyShape = "rows"    // a row's 16 random bytes and a column's number in 4
 )
+
+// MaxRowCells is the most cells that a row may have.
+const MaxRowCells = 1<<16 - 1
 
 // ValueShape is a kind of value.
 type ValueShape string
@@ -39,14 +44,16 @@ type Workload struct {
 	KeyShape   KeyShape   `json:"key_shape,omitempty"`
 	ValueShape ValueShape `json:"value_shape"`
 	ValueBytes int        `json:"value_bytes"` // 0 is empty values
-	Seed       uint64     `json:"seed"`
+	// RowCells is how many of the keys share a row, for RowKeys. 0 is 1.
+	RowCells int    `json:"row_cells,omitempty"`
+	Seed     uint64 `json:"seed"`
 	// KeyList, if set, takes the place of KeyShape: its first Keys keys are
 	// loaded, in order. They must be distinct.
 	KeyList [][]byte `json:"-"`
 }
 
 // Workloads returns the named workloads. The first four are the standard race;
-// the others look for cliffs.
+// the next three look for cliffs, and the last three are of rows.
 func Workloads() []Workload {
 	return []Workload{
 		{Name: "random", Keys: 4_000_000, KeyShape: RandomKeys, ValueShape: HalfValues, ValueBytes: 100},
@@ -56,6 +63,9 @@ func Workloads() []Workload {
 		{Name: "sequential", Keys: 4_000_000, KeyShape: CounterKeys, ValueShape: HalfValues, ValueBytes: 100},
 		{Name: "tiny", Keys: 10_000, KeyShape: RandomKeys, ValueShape: HalfValues, ValueBytes: 100},
 		{Name: "large", Keys: 20_000, KeyShape: RandomKeys, ValueShape: HalfValues, ValueBytes: MaxValueBytes},
+		{Name: "rows-1", Keys: 4_000_000, KeyShape: RowKeys, RowCells: 1, ValueShape: HalfValues, ValueBytes: 100},
+		{Name: "rows-8", Keys: 4_000_000, KeyShape: RowKeys, RowCells: 8, ValueShape: HalfValues, ValueBytes: 100},
+		{Name: "rows-1000", Keys: 4_000_000, KeyShape: RowKeys, RowCells: 1000, ValueShape: HalfValues, ValueBytes: 100},
 	}
 }
 
@@ -67,6 +77,7 @@ func (w Workload) String() string {
 		CounterKeys: "big-endian counters",
 		PrefixKeys:  "keys that share a 25-byte prefix",
 		URLKeys:     "URL-like keys",
+		RowKeys:     "cells in rows of " + humanize.Comma(int64(max(w.RowCells, 1))),
 		"":          "given keys",
 	}[w.KeyShape]
 	values := fmt.Sprintf("half-compressible %d-byte values", w.ValueBytes)
@@ -81,7 +92,7 @@ func (w Workload) String() string {
 
 // Validate reports what is wrong with the workload.
 func (w Workload) Validate() error {
-	shapes := []KeyShape{RandomKeys, UUIDKeys, CounterKeys, PrefixKeys, URLKeys}
+	shapes := []KeyShape{RandomKeys, UUIDKeys, CounterKeys, PrefixKeys, URLKeys, RowKeys}
 	switch {
 	case w.Keys < 1 || w.Keys > 2e9:
 		return fmt.Errorf("the number of keys is %d; it must be from 1 to 2,000,000,000", w.Keys)
@@ -91,6 +102,8 @@ func (w Workload) Validate() error {
 		return fmt.Errorf("%d keys were asked for, but only %d were given", w.Keys, len(w.KeyList))
 	case w.KeyList == nil && !slices.Contains(shapes, w.KeyShape):
 		return fmt.Errorf("key shape %q is unknown; choose from %v", w.KeyShape, shapes)
+	case w.RowCells < 0 || w.RowCells > MaxRowCells:
+		return fmt.Errorf("a row of %d cells is out of range; it must have from 1 to %d", w.RowCells, MaxRowCells)
 	case w.ValueBytes < 0 || w.ValueBytes > MaxValueBytes:
 		return fmt.Errorf("the value size is %d bytes; it must be from 0 to %d", w.ValueBytes, MaxValueBytes)
 	case w.ValueBytes > 0 && w.ValueShape != HalfValues && w.ValueShape != JSONValues:

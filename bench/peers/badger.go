@@ -26,7 +26,7 @@ func badgerDriver(name string, compressed bool) bench.Driver {
 				WithBloomFalsePositive(1.02 / (1 << filterBitsPerKey)). // it gives a key -log2(rate) bits, rounded up
 				WithBlockCacheSize(setup.CacheBytes).
 				WithMetricsEnabled(false).
-				WithDetectConflicts(false).
+				WithDetectConflicts(setup.Transactions > 1).
 				WithLoggingLevel(badger.ERROR)
 			if !compressed {
 				opts = opts.WithCompression(options.None).WithBlockCacheSize(0)
@@ -71,6 +71,42 @@ func (e badgerEngine) batch(n int, add func(*badger.WriteBatch, int) error) erro
 	return batch.Flush()
 }
 
+// Update tries again at once after a conflict, which Badger leaves to its caller.
+func (e badgerEngine) Update(fn func(bench.Tx) error) error {
+	for {
+		err := e.db.Update(func(txn *badger.Txn) error { return fn(badgerTx{txn}) })
+		if !errors.Is(err, badger.ErrConflict) {
+			return err
+		}
+	}
+}
+
+type badgerTx struct{ txn *badger.Txn }
+
+func (t badgerTx) Put(key, value []byte) error { return t.txn.Set(key, value) }
+
+func (t badgerTx) Has(key []byte) (bool, error) {
+	_, err := t.txn.Get(key)
+	if errors.Is(err, badger.ErrKeyNotFound) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func (t badgerTx) AppendValue(dst, key []byte) ([]byte, bool, error) {
+	item, err := t.txn.Get(key)
+	if errors.Is(err, badger.ErrKeyNotFound) {
+		return dst, false, nil
+	} else if err != nil {
+		return dst, false, err
+	}
+	err = item.Value(func(value []byte) error {
+		dst = append(dst, value...)
+		return nil
+	})
+	return dst, true, err
+}
+
 // Settle cannot flush: Badger does so only when it closes.
 func (e badgerEngine) Settle(ctx context.Context) error {
 	return waitUntilIdle(ctx, func() (size int64, idle bool, err error) {
@@ -112,21 +148,16 @@ func (r *badgerReader) end(txn *badger.Txn) {
 }
 
 func (r *badgerReader) Has(key []byte) (bool, error) {
-	_, found, err := r.Get(key)
-	return found, err
-}
-
-func (r *badgerReader) Get(key []byte) ([]byte, bool, error) {
 	txn := r.begin()
 	defer r.end(txn)
-	item, err := txn.Get(key)
-	if errors.Is(err, badger.ErrKeyNotFound) {
-		return nil, false, nil
-	} else if err != nil {
-		return nil, false, err
-	}
-	r.value, err = item.ValueCopy(r.value)
-	return r.value, true, err
+	return badgerTx{txn}.Has(key)
+}
+
+func (r *badgerReader) Get(key []byte) (value []byte, found bool, err error) {
+	txn := r.begin()
+	defer r.end(txn)
+	r.value, found, err = badgerTx{txn}.AppendValue(r.value[:0], key)
+	return r.value, found, err
 }
 
 func (r *badgerReader) Scan(start []byte, visit func(key, value []byte) bool) error {

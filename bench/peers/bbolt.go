@@ -42,6 +42,7 @@ func openBbolt(setup bench.Setup) (bench.Engine, error) {
 	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
+	db.MaxBatchSize = setup.Transactions // so that a batch never waits out its delay
 	return withExpiry(bboltEngine{db}, setup), nil
 }
 
@@ -74,6 +75,24 @@ func (e bboltEngine) batch(n int, apply func(*bbolt.Bucket, int) error) error {
 		}
 		return nil
 	})
+}
+
+// Update lets several writers share a commit, through Batch.
+func (e bboltEngine) Update(fn func(bench.Tx) error) error {
+	run := func(tx *bbolt.Tx) error { return fn(bboltTx{tx.Bucket(bucketName)}) }
+	if e.db.MaxBatchSize > 1 {
+		return e.db.Batch(run)
+	}
+	return e.db.Update(run)
+}
+
+type bboltTx struct{ *bbolt.Bucket }
+
+func (t bboltTx) Has(key []byte) (bool, error) { return t.Get(key) != nil, nil }
+
+func (t bboltTx) AppendValue(dst, key []byte) ([]byte, bool, error) {
+	value := t.Get(key)
+	return append(dst, value...), value != nil, nil
 }
 
 // keyOrder returns the indexes of keys in key order, equal keys as they came.

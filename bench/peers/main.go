@@ -34,6 +34,9 @@ func newCommand() *cobra.Command {
 		SilenceErrors:     true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
-	root.AddCommand(newRaceCommand(), newDedupCommand(), newDayCommand(), newChurnCommand(), newRenderCommand(), newChildCommand())
+	root.AddCommand(
+		newRaceCommand(), newRowsCommand(), newTransactionsCommand(), newDedupCommand(), newDayCommand(), newChurnCommand(),
+		newRenderCommand(), newChildCommand(),
+	)
 	return root
 }

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
@@ -29,6 +31,9 @@ func openPebble(setup bench.Setup) (bench.Engine, error) {
 		MaxOpenFiles:                10_000,
 		Logger:                      quietLogger{pebble.DefaultLogger},
 	}
+	if setup.PrefixBytes > 0 {
+		opts.Comparer = splitAfter(setup.PrefixBytes)
+	}
 	opts.Levels[0].FilterPolicy = bloom.FilterPolicy(filterBitsPerKey) // the other levels inherit it
 	for level := range opts.TargetFileSizes {
 		opts.TargetFileSizes[level] = tableBytes
@@ -38,6 +43,15 @@ func openPebble(setup bench.Setup) (bench.Engine, error) {
 		return nil, err
 	}
 	return withExpiry(&pebbleEngine{db, &pebble.WriteOptions{Sync: setup.Sync}}, setup), nil
+}
+
+// splitAfter makes Pebble's filters hold prefixes of n bytes, in place of whole keys.
+func splitAfter(n int) *pebble.Comparer {
+	comparer := *pebble.DefaultComparer
+	comparer.Name = fmt.Sprint("bytewise, split after ", n)
+	comparer.Split = func(key []byte) int { return min(len(key), n) }
+	comparer.ImmediateSuccessor = nil // only for range keys and NextPrefix, and the default's is wrong here
+	return &comparer
 }
 
 type quietLogger struct{ pebble.Logger }
@@ -79,11 +93,13 @@ func (e *pebbleEngine) Settle(ctx context.Context) error {
 	})
 }
 
+var allFilters = &pebble.IterOptions{UseL6Filters: true}
+
 func (e *pebbleEngine) NewReader(way int) (bench.Reader, error) {
 	r := &pebbleReader{db: e.db}
 	var err error
 	if way == 1 {
-		r.kept, err = e.db.NewIter(&pebble.IterOptions{UseL6Filters: true})
+		r.kept, err = e.db.NewIter(allFilters)
 	}
 	return r, err
 }
@@ -94,9 +110,13 @@ type pebbleReader struct {
 	value []byte
 }
 
+func (r *pebbleReader) seekKept(key []byte) bool {
+	return r.kept.SeekPrefixGE(key) && bytes.Equal(r.kept.Key(), key)
+}
+
 func (r *pebbleReader) Has(key []byte) (bool, error) {
 	if r.kept != nil {
-		return r.kept.SeekPrefixGE(key), r.kept.Error()
+		return r.seekKept(key), r.kept.Error()
 	}
 	_, found, err := r.Get(key)
 	return found, err
@@ -104,7 +124,7 @@ func (r *pebbleReader) Has(key []byte) (bool, error) {
 
 func (r *pebbleReader) Get(key []byte) ([]byte, bool, error) {
 	if r.kept != nil {
-		if !r.kept.SeekPrefixGE(key) {
+		if !r.seekKept(key) {
 			return nil, false, r.kept.Error()
 		}
 		return r.kept.Value(), true, r.kept.Error()
@@ -119,20 +139,48 @@ func (r *pebbleReader) Get(key []byte) ([]byte, bool, error) {
 	return r.value, true, closer.Close()
 }
 
-func (r *pebbleReader) Scan(start []byte, visit func(key, value []byte) bool) (err error) {
-	it := r.kept
-	if it == nil {
-		it, err = r.db.NewIter(nil)
-		if err != nil {
-			return err
-		}
+// iterator returns the kept iterator, or else a new one. Either goes to release.
+func (r *pebbleReader) iterator() (*pebble.Iterator, error) {
+	if r.kept != nil {
+		return r.kept, nil
 	}
-	for ok := it.SeekGE(start); ok && visit(it.Key(), it.Value()); ok = it.Next() {
-	}
+	return r.db.NewIter(allFilters)
+}
+
+func (r *pebbleReader) release(it *pebble.Iterator) error {
 	if it == r.kept {
 		return it.Error()
 	}
 	return it.Close()
+}
+
+func (r *pebbleReader) Scan(start []byte, visit func(key, value []byte) bool) error {
+	it, err := r.iterator()
+	if err != nil {
+		return err
+	}
+	for ok := it.SeekGE(start); ok && visit(it.Key(), it.Value()); ok = it.Next() {
+	}
+	return r.release(it)
+}
+
+func (r *pebbleReader) HasPrefix(prefix []byte) (bool, error) {
+	it, err := r.iterator()
+	if err != nil {
+		return false, err
+	}
+	found := it.SeekPrefixGE(prefix)
+	return found, r.release(it)
+}
+
+func (r *pebbleReader) ScanPrefix(prefix []byte, visit func(key, value []byte) bool) error {
+	it, err := r.iterator()
+	if err != nil {
+		return err
+	}
+	for ok := it.SeekPrefixGE(prefix); ok && visit(it.Key(), it.Value()); ok = it.Next() {
+	}
+	return r.release(it)
 }
 
 func (r *pebbleReader) ScanBackward(visit func(key, value []byte) bool) error {

@@ -31,6 +31,13 @@ func TestEveryEngineAnswersRightly(t *testing.T) {
 			if err != nil {
 				t.Error(err)
 			}
+			_, err = bench.Run(t.Context(), driver, bench.Config{
+				Workload: bench.Workload{Keys: 2000, KeyShape: bench.RowKeys, RowCells: 7},
+				Phases:   append(phasesUnder("row-"), "miss", "seek", "tx-hit"), Dir: t.TempDir(), Rounds: 1, RoundTime: 2 * time.Millisecond,
+			})
+			if err != nil {
+				t.Error(err)
+			}
 			dedup := bench.DedupConfig{Windows: 3, WindowIDs: 2000, BatchIDs: 400, DuplicateShare: 0.3, Dir: t.TempDir()}
 			if _, err := bench.RunDedup(t.Context(), driver, dedup); err != nil {
 				t.Error(err)

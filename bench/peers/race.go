@@ -21,22 +21,44 @@ type raceFlags struct {
 }
 
 func newRaceCommand() *cobra.Command {
-	var f raceFlags
+	f := raceFlags{workloads: workloadNames()[:4]}
+	return f.command("race", "Run workloads on each engine, and print Winnow's ratio to the best", driverNames())
+}
+
+func newRowsCommand() *cobra.Command {
+	f := raceFlags{workloads: []string{"rows-1", "rows-8", "rows-1000"}}
+	f.config.LoadBatch = 1000
+	f.config.Phases = append(phasesUnder("row-"), "miss", "miss-evicted", "miss-beside-writer", "miss-evicted-beside-writer", "seek-beside-writer")
+	engines := slices.DeleteFunc(driverNames(), func(name string) bool { return !slices.Contains([]string{"winnow", "pebble", "rocksdb"}, name) })
+	return f.command("rows", "Race on rows of cells, against the engines that have prefix filters", engines)
+}
+
+func newTransactionsCommand() *cobra.Command {
+	f := raceFlags{workloads: []string{"random"}, keys: 1_000_000}
+	f.config.LoadBatch = 1000
+	f.config.Phases = append(phasesUnder("tx-"), "miss", "hit")
+	return f.command("transactions", "Race on transactions, against the Go engines that have them", []string{"winnow", "badger", "badger-raw", "bbolt"})
+}
+
+func phasesUnder(prefix string) []string {
+	return slices.DeleteFunc(bench.Phases(true), func(phase string) bool { return !strings.HasPrefix(phase, prefix) })
+}
+
+// command takes its defaults from f.
+func (f *raceFlags) command(name, short string, engines []string) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "race",
-		Short: "Run workloads on each engine, and print Winnow's ratio to the best",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return f.race(cmd) },
+		Use: name, Short: short, Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return f.race(cmd) },
 	}
-	f.addFlags(cmd, driverNames())
+	f.addFlags(cmd, engines)
 	addCacheFlag(cmd, &f.config.CacheBytes)
 	flags := cmd.Flags()
-	flags.StringSliceVar(&f.workloads, "workloads", workloadNames()[:4], "from "+strings.Join(workloadNames(), ", "))
+	flags.StringSliceVar(&f.workloads, "workloads", f.workloads, "from "+strings.Join(workloadNames(), ", "))
 	flags.StringVar(&f.input, "input", "", "race on the keys in this file instead, one a line")
-	flags.StringSliceVar(&f.config.Phases, "phases", nil, "all, or from "+strings.Join(bench.Phases(true), ", ")+" (default: the standard ones)")
-	flags.IntVar(&f.keys, "keys", 0, "keys to load (default: each workload's own number)")
+	flags.StringSliceVar(&f.config.Phases, "phases", f.config.Phases, "all, or some from docs/benchmarks.md; none is the standard ones")
+	flags.IntVar(&f.keys, "keys", f.keys, "keys to load; 0 is each workload's own number")
 	flags.IntVar(&f.valueBytes, "value-bytes", 0, "the size of a value (default: each workload's own, or 100 with --input)")
-	flags.IntVar(&f.config.LoadBatch, "load-batch", 0, "load every engine in batches of so many keys (default: one Put at a time)")
+	flags.IntVar(&f.config.LoadBatch, "load-batch", f.config.LoadBatch, "load every engine in batches of so many keys; 0 is one Put at a time")
 	flags.IntVar(&f.passes, "passes", 1, "times to run each engine on each workload")
 	flags.Uint64Var(&f.seed, "seed", 0, "chooses the keys and values")
 	flags.IntVar(&f.config.Rounds, "rounds", 5, "timed rounds in a phase")
@@ -83,7 +105,7 @@ func (f *raceFlags) configs(cmd *cobra.Command) (configs []bench.Config, err err
 	}
 	for _, w := range workloads {
 		w.Seed = f.seed
-		if f.keys != 0 {
+		if f.keys != 0 && (f.input == "" || cmd.Flags().Changed("keys")) {
 			w.Keys = f.keys
 		}
 		if cmd.Flags().Changed("value-bytes") {
@@ -106,7 +128,7 @@ func (f *raceFlags) race(cmd *cobra.Command) error {
 	for _, config := range configs {
 		for pass := 1; pass <= f.passes; pass++ {
 			for _, engine := range f.engines {
-				name := fmt.Sprintf("%s-%d-%s-%d", config.Workload.Name, config.Workload.Keys, engine, pass)
+				name := fmt.Sprintf("%s-%s-%d-%s-%d", cmd.Name(), config.Workload.Name, config.Workload.Keys, engine, pass)
 				f.run(cmd, task{Engine: engine, Input: f.input, Race: configFor(engine, config)}, name)
 			}
 			slices.Reverse(f.engines) // so that a drifting machine favours nobody

@@ -61,6 +61,17 @@ var ownRatios = []ownRatio{
 	{"A loop of Get over GetMany, cold", "hit-evicted", "get-many-evicted"},
 	{"A loop of Get over HasMany, cold", "hit-evicted", "has-many-evicted"},
 	{"The longest Put over the cold PutManyIfAbsent beside it", "put-beside-evicted", "dedup-evicted"},
+	{"HasPrefix of an absent row over a miss", "row-miss", "miss"},
+	{"HasPrefix of an absent row over a miss, beside a writer", "row-miss-beside-writer", "miss-beside-writer"},
+	{"HasPrefix of an absent row over a miss, cold", "row-miss-evicted", "miss-evicted"},
+	{"HasPrefix of an absent row over a miss, cold, beside a writer", "row-miss-evicted-beside-writer", "miss-evicted-beside-writer"},
+	{"A scan of an absent row over a miss", "row-empty-scan", "miss"},
+	{"A scan of an absent row over a miss, beside a writer", "row-empty-scan-beside-writer", "miss-beside-writer"},
+	{"A scan of an absent row over a miss, cold", "row-empty-scan-evicted", "miss-evicted"},
+	{"A scan of an absent row over a miss, cold, beside a writer", "row-empty-scan-evicted-beside-writer", "miss-evicted-beside-writer"},
+	{"A transfer over a batch of its two Puts", "tx-transfer-alone", "tx-batch-alone"},
+	{"A miss in a transaction over a plain one", "tx-miss", "miss"},
+	{"A hit in a transaction over a plain one", "tx-hit", "hit"},
 	{"A synced Put over a bare sync", "put-synced", "bare-sync"},
 }
 

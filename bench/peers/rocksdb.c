@@ -2,6 +2,7 @@
 
 #include "rocksdb.h"
 
+#include <arpa/inet.h>
 #include <string.h>
 
 static inline uint64_t rotated_word(const char *at, int bits) {
@@ -41,6 +42,35 @@ static int is_at(rocksdb_iterator_t *it, const char *key, size_t size) {
   return at.size == size && memcmp(at.data, key, size) == 0;
 }
 
+void release(reader_t *r, rocksdb_iterator_t *it, char **err) {
+  rocksdb_iter_get_error(it, err);
+  if (it != r->kept && it != r->kept_row) rocksdb_iter_destroy(it);
+}
+
+rocksdb_iterator_t *seek_row(reader_t *r, const char *prefix, size_t size) {
+  rocksdb_iterator_t *it = r->kept_row ? r->kept_row : rocksdb_create_iterator(r->db, r->read_row);
+  rocksdb_iter_seek(it, prefix, size);
+  return it;
+}
+
+static int is_at_cell(rocksdb_iterator_t *it, const char *prefix, size_t size, uint32_t column) {
+  rocksdb_slice_t at = rocksdb_iter_key_slice(it);
+  uint32_t big_endian = htonl(column);
+  return at.size == size + 4 && memcmp(at.data, prefix, size) == 0 && memcmp(at.data + size, &big_endian, 4) == 0;
+}
+
+// row plays an OP_ROW, or an OP_NO_ROW, which is a row of no cells.
+static int row(reader_t *r, op_t op, const char *prefix, size_t size, const uint32_t *checks, char **err) {
+  rocksdb_iterator_t *it = seek_row(r, prefix, size);
+  tally_t t = {0};
+  for (; rocksdb_iter_valid(it) && t.wrong_values == 0; rocksdb_iter_next(it)) {
+    t.wrong_values += !is_at_cell(it, prefix, size, t.entries);
+    count(&t, it, checks);
+  }
+  release(r, it, err);
+  return t.entries == op.slot && t.wrong_values == 0;
+}
+
 static int seek(reader_t *r, op_t op, const char *key, size_t size, const uint32_t *checks, char **err) {
   rocksdb_iterator_t *it = r->kept ? r->kept : rocksdb_create_iterator(r->db, r->read);
   rocksdb_iter_seek(it, key, op.kind == OP_FIRST ? 0 : size);
@@ -56,8 +86,7 @@ static int seek(reader_t *r, op_t op, const char *key, size_t size, const uint32
       break;
     }
   }
-  rocksdb_iter_get_error(it, err);
-  if (it != r->kept) rocksdb_iter_destroy(it);
+  release(r, it, err);
   return right && t.wrong_values == 0;
 }
 
@@ -119,6 +148,8 @@ size_t play(reader_t *r, const op_t *ops, size_t n, const char *keys, const char
       rocksdb_delete(r->db, r->write, key, size, err);
     } else if (op.kind == OP_SEEK || op.kind == OP_FIRST) {
       right = seek(r, op, key, size, checks, err);
+    } else if (op.kind == OP_NO_ROW || op.kind == OP_ROW) {
+      right = row(r, op, key, size, checks, err);
     }
     if (!right || *err) return i;
   }
@@ -134,8 +165,7 @@ tally_t scan_all(reader_t *r, const uint32_t *checks, int backward, char **err) 
   } else {
     for (rocksdb_iter_seek_to_first(it); rocksdb_iter_valid(it); rocksdb_iter_next(it)) count(&t, it, checks);
   }
-  rocksdb_iter_get_error(it, err);
-  rocksdb_iter_destroy(it);
+  release(r, it, err);
   return t;
 }
 

@@ -30,7 +30,7 @@ func init() {
 var (
 	_ [C.sizeof_op_t]byte = [unsafe.Sizeof(bench.Op{})]byte{}
 	_ [C.SLOT_BITS]byte   = [bench.SlotBits]byte{}
-	_ [C.OP_FIRST]byte    = [bench.OpFirst]byte{}
+	_ [C.OP_ROW]byte      = [bench.OpRow]byte{}
 )
 
 func openRocksDB(setup bench.Setup) (bench.Engine, error) {
@@ -60,6 +60,9 @@ func openRocksDB(setup bench.Setup) (bench.Engine, error) {
 		return nil, rocksError(problem)
 	}
 	C.rocksdb_options_set_block_based_table_factory(opts, table)
+	if setup.PrefixBytes > 0 { // the filters then hold both prefixes and whole keys
+		C.rocksdb_options_set_prefix_extractor(opts, C.rocksdb_slicetransform_create_fixed_prefix(C.size_t(setup.PrefixBytes)))
+	}
 	db := C.rocksdb_open(opts, dir, &problem)
 	if problem != nil {
 		return nil, rocksError(problem)
@@ -67,6 +70,11 @@ func openRocksDB(setup bench.Setup) (bench.Engine, error) {
 	e := &rocksEngine{
 		db: db, family: C.rocksdb_get_default_column_family_handle(db),
 		read: C.rocksdb_readoptions_create(), write: C.rocksdb_writeoptions_create(),
+	}
+	if setup.PrefixBytes > 0 {
+		C.rocksdb_readoptions_set_total_order_seek(e.read, 1)
+		e.readRow = C.rocksdb_readoptions_create()
+		C.rocksdb_readoptions_set_prefix_same_as_start(e.readRow, 1)
 	}
 	// A goroutine that blocks in C keeps its scheduler slot for a while. With a
 	// slot for each, RocksDB's callers run as freely as threads of its own would.
@@ -108,11 +116,12 @@ func (p *packed) pack(lists ...[][]byte) {
 var packs = sync.Pool{New: func() any { return new(packed) }}
 
 type rocksEngine struct {
-	db     *C.rocksdb_t
-	family *C.rocksdb_column_family_handle_t
-	read   *C.rocksdb_readoptions_t
-	write  *C.rocksdb_writeoptions_t
-	slots  int // GOMAXPROCS, to put back
+	db      *C.rocksdb_t
+	family  *C.rocksdb_column_family_handle_t
+	read    *C.rocksdb_readoptions_t
+	readRow *C.rocksdb_readoptions_t // nil without a prefix extractor
+	write   *C.rocksdb_writeoptions_t
+	slots   int // GOMAXPROCS, to put back
 }
 
 func (e *rocksEngine) Put(key, value []byte) error {
@@ -152,15 +161,19 @@ func (e *rocksEngine) Close() error {
 	C.rocksdb_column_family_handle_destroy(e.family)
 	C.rocksdb_close(e.db)
 	C.rocksdb_readoptions_destroy(e.read)
+	C.rocksdb_readoptions_destroy(e.readRow)
 	C.rocksdb_writeoptions_destroy(e.write)
 	return nil
 }
 
 func (e *rocksEngine) NewReader(way int) (bench.Reader, error) {
 	c := (*C.reader_t)(C.calloc(1, C.sizeof_reader_t))
-	c.db, c.family, c.read, c.write = e.db, e.family, e.read, e.write
+	c.db, c.family, c.read, c.read_row, c.write = e.db, e.family, e.read, e.readRow, e.write
 	if way == 1 {
 		c.kept = C.rocksdb_create_iterator(e.db, e.read)
+	}
+	if way == 1 && e.readRow != nil {
+		c.kept_row = C.rocksdb_create_iterator(e.db, e.readRow)
 	}
 	return &rocksReader{c: c}, nil
 }

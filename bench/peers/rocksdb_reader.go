@@ -88,18 +88,34 @@ func (r *rocksReader) HasMany(keys [][]byte, found []bool) error {
 
 func (r *rocksReader) Scan(start []byte, visit func(key, value []byte) bool) error {
 	it := C.rocksdb_create_iterator(r.c.db, r.c.read)
-	for C.rocksdb_iter_seek(it, chars(start), C.size_t(len(start))); visitRocks(it, visit); {
+	C.rocksdb_iter_seek(it, chars(start), C.size_t(len(start)))
+	for visitRocks(it, visit) {
 		C.rocksdb_iter_next(it)
 	}
-	return closeRocks(it)
+	return r.release(it)
 }
 
 func (r *rocksReader) ScanBackward(visit func(key, value []byte) bool) error {
 	it := C.rocksdb_create_iterator(r.c.db, r.c.read)
-	for C.rocksdb_iter_seek_to_last(it); visitRocks(it, visit); {
+	C.rocksdb_iter_seek_to_last(it)
+	for visitRocks(it, visit) {
 		C.rocksdb_iter_prev(it)
 	}
-	return closeRocks(it)
+	return r.release(it)
+}
+
+func (r *rocksReader) HasPrefix(prefix []byte) (bool, error) {
+	it := C.seek_row(r.c, chars(prefix), C.size_t(len(prefix)))
+	found := C.rocksdb_iter_valid(it) != 0
+	return found, r.release(it)
+}
+
+func (r *rocksReader) ScanPrefix(prefix []byte, visit func(key, value []byte) bool) error {
+	it := C.seek_row(r.c, chars(prefix), C.size_t(len(prefix)))
+	for visitRocks(it, visit) {
+		C.rocksdb_iter_next(it)
+	}
+	return r.release(it)
 }
 
 func visitRocks(it *C.rocksdb_iterator_t, visit func(key, value []byte) bool) bool {
@@ -107,16 +123,17 @@ func visitRocks(it *C.rocksdb_iterator_t, visit func(key, value []byte) bool) bo
 	return C.rocksdb_iter_valid(it) != 0 && visit(view(C.rocksdb_iter_key_slice(it)), view(C.rocksdb_iter_value_slice(it)))
 }
 
-func closeRocks(it *C.rocksdb_iterator_t) error {
-	defer C.rocksdb_iter_destroy(it)
+func (r *rocksReader) release(it *C.rocksdb_iterator_t) error {
 	var problem *C.char
-	C.rocksdb_iter_get_error(it, &problem)
+	C.release(r.c, it, &problem)
 	return rocksError(problem)
 }
 
 func (r *rocksReader) Close() error {
-	if r.c.kept != nil {
-		C.rocksdb_iter_destroy(r.c.kept)
+	for _, kept := range []*C.rocksdb_iterator_t{r.c.kept, r.c.kept_row} {
+		if kept != nil {
+			C.rocksdb_iter_destroy(kept)
+		}
 	}
 	C.free(unsafe.Pointer(r.c.values))
 	C.free(unsafe.Pointer(r.c))
