@@ -127,6 +127,9 @@ func (p *parser) nextDumpLine() (line dumpLine, err error) {
 	case !utf8.Valid(text): // Unmarshal would quietly replace the bytes
 		return line, errorAt(p.lines.number, "%w is damaged or was cut short: invalid UTF-8", errBadDump)
 	}
+	if err := checkRoomToCopy(text, 1+storedCopies); err != nil {
+		return line, p.stop(err)
+	}
 	if err := json.Unmarshal(text, &line); err != nil {
 		return dumpLine{}, errorAt(p.lines.number, "%w is damaged or was cut short: %w", errBadDump, err)
 	}

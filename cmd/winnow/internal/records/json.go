@@ -148,6 +148,9 @@ func (j *jsonReader) textOf(f *jsonField) ([]byte, error) {
 	case bytes.IndexByte(written, '\\') < 0:
 		return written[1 : len(written)-1 : len(written)-1], nil
 	}
+	if err := checkRoomToCopy(written, 1); err != nil {
+		return nil, err
+	}
 	decoded, err := jsontext.AppendUnquote(j.batch.arena, written)
 	if err != nil { // a lone surrogate; they all decode to U+FFFD, which would merge distinct keys
 		return nil, fmt.Errorf("field %q holds half a character: %w", f.name, err)

@@ -155,9 +155,9 @@ func (r *lineReader) fill() error {
 
 // turn moves the record, and what follows it, to the next batch.
 func (r *lineReader) turn() error {
-	buf, err := r.queue.turn(r.buf, r.start, r.readSize)
+	buf, err := r.queue.turn(r.buf[r.start:], r.readSize)
 	if err != nil {
-		return err
+		return errorAt(r.first, "%w", err)
 	}
 	r.buf, r.pos, r.lf, r.cr, r.start = buf, r.pos-r.start, r.lf-r.start, r.cr-r.start, 0
 	return nil

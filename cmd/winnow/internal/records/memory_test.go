@@ -36,7 +36,8 @@ func readRegular(t *testing.T, src io.Reader, opts Options) (records int, alloca
 	return records, after.TotalAlloc - before.TotalAlloc, err
 }
 
-func TestLongRecordsTakeMemoryInProportion(t *testing.T) {
+// A long record lies outside the heap, once.
+func TestLongRecordsAreNotCopied(t *testing.T) {
 	const size = 20 << 20
 	for _, c := range []struct {
 		format            Format
@@ -50,7 +51,7 @@ func TestLongRecordsTakeMemoryInProportion(t *testing.T) {
 	} {
 		src := io.MultiReader(strings.NewReader(c.start), io.LimitReader(repeating(c.unit), size), strings.NewReader(c.rest))
 		records, allocated, err := readRegular(t, src, Options{Format: c.format, Key: fields("id"), WantTexts: true, WantValues: true})
-		if err != nil || records != 2 || allocated > 2*size {
+		if err != nil || records != 2 || allocated > size {
 			t.Errorf("%q: %d records in %d bytes, error %v", c.start, records, allocated, err)
 		}
 	}

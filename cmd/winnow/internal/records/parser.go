@@ -176,7 +176,7 @@ func (p *parser) add(r *record) error {
 	if err != nil {
 		return err
 	}
-	if err := checkSize("value", value, p.MaxValueBytes); err != nil {
+	if err := p.checkValue(value); err != nil {
 		return err
 	}
 	b := p.batch
@@ -195,6 +195,14 @@ func (p *parser) add(r *record) error {
 		b.Texts = append(b.Texts, r.text)
 	}
 	return nil
+}
+
+// checkValue refuses a value that is to be stored, and cannot be.
+func (p *parser) checkValue(value []byte) error {
+	if p.MaxValueBytes == 0 {
+		return nil
+	}
+	return cmp.Or(checkSize("value", value, p.MaxValueBytes), checkRoomToCopy(value, storedCopies))
 }
 
 func (p *parser) makeKey(parts [][]byte) []byte {
@@ -228,6 +236,9 @@ func (p *parser) stop(cause error) error { return errorAt(p.lines.first, "%w", c
 func unhex(what string, text []byte, isHex bool) ([]byte, error) {
 	if !isHex {
 		return text, nil
+	}
+	if err := checkRoomToCopy(text, 1); err != nil {
+		return nil, err
 	}
 	b, err := hex.AppendDecode(nil, text)
 	if err != nil {

@@ -82,7 +82,7 @@ type Batch struct {
 
 	Rejects []Reject
 
-	input []byte // what was read; most slices above point into it
+	input []byte // room for what is read; most slices above point into it
 	arena []byte // what had to be decoded
 }
 
@@ -108,6 +108,9 @@ func (b *Batch) reset() {
 	*b = Batch{
 		Keys: b.Keys[:0], Values: b.Values[:0], Texts: b.Texts[:0], Times: b.Times[:0], Expiries: b.Expiries[:0],
 		input: b.input, arena: b.arena[:0],
+	}
+	if cap(b.arena) > ordinaryBytes { // one huge record does not set the size for good
+		*b = Batch{input: b.input}
 	}
 }
 

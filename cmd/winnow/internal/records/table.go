@@ -197,6 +197,11 @@ func (t *table) checkCells() error {
 }
 
 func (t *table) addRow() error {
+	if t.order != nil || t.valueColumn >= 0 {
+		if err := checkRoomToCopy(t.row.text, 2); err != nil {
+			return err
+		}
+	}
 	r := &t.record
 	r.text, r.value, r.parts = t.row.text, t.row.text, r.parts[:0]
 	for _, column := range t.keyColumns {
