@@ -168,10 +168,11 @@ func (in *input) each(cmd *cobra.Command, w io.Writer, use func(*records.Batch) 
 		if err := in.rejects.write(batch.Rejects); err != nil {
 			return err
 		}
+		good := int64(len(batch.Keys))
 		if err := use(batch); err != nil {
 			return err
 		}
-		in.read += int64(len(batch.Keys))
+		in.read += good
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -64,7 +65,7 @@ func (l *loadCommand) run(cmd *cobra.Command, args []string) error {
 			for i, key := range b.Keys {
 				writes.Put(key, b.Values[i], expiry...)
 			}
-			return apply(db, l.label, &writes)
+			return applyRecords(db, l.label, &writes, b)
 		})
 		if err != nil {
 			return err
@@ -79,4 +80,19 @@ func (l *loadCommand) run(cmd *cobra.Command, args []string) error {
 		l.summarize(cmd, outcome(l.read, "stored"))
 	}
 	return stopped(err, recordsStored(l.read))
+}
+
+// applyRecords applies writes, which hold a copy of b's records. The store will make
+// more, so each copy of a huge value is given back as soon as it has served.
+func applyRecords(db *winnow.DB, label []byte, writes *winnow.Batch, b *records.Batch) error {
+	const hugeBytes = 16 << 20
+	if writes.Size() < hugeBytes {
+		return apply(db, label, writes)
+	}
+	b.Release()
+	debug.FreeOSMemory()
+	err := apply(db, label, writes)
+	*writes = winnow.Batch{}
+	debug.FreeOSMemory()
+	return err
 }

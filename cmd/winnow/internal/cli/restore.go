@@ -55,7 +55,7 @@ func (r *restoreCommand) run(cmd *cobra.Command, args []string) error {
 			for i, key := range b.Keys {
 				writes.Put(key, b.Values[i], winnow.ExpireAt(b.Expiries[i]))
 			}
-			return db.Apply(&writes)
+			return applyRecords(db, nil, &writes, b)
 		})
 	})
 	if err == nil {

@@ -188,7 +188,7 @@ func (p *parser) add(r *record) error {
 		b.Times = append(b.Times, micros)
 	}
 	if p.WantValues {
-		b.Values = append(b.Values, value)
+		b.Values, r.value = append(b.Values, value), nil // only the batch keeps a huge value alive
 	}
 	b.Keys = append(b.Keys, key)
 	if p.WantTexts {

@@ -1,6 +1,9 @@
 package records
 
-import "context"
+import (
+	"bytes"
+	"context"
+)
 
 const (
 	// batchCount lets one batch be parsed while one waits and one is in use.
@@ -17,11 +20,10 @@ type queue struct {
 	ctx        context.Context
 	batch      *Batch      // being filled
 	full, free chan *Batch // each has room for every batch
-	huge       hugeBuffer  // if it is in use, it stands in for the batch's input
 }
 
 func newQueue(ctx context.Context) queue {
-	q := queue{ctx: ctx, batch: new(Batch), full: make(chan *Batch, batchCount), free: make(chan *Batch, batchCount)}
+	q := queue{ctx, new(Batch), make(chan *Batch, batchCount), make(chan *Batch, batchCount)}
 	for range batchCount - 1 {
 		q.free <- new(Batch)
 	}
@@ -34,7 +36,7 @@ func (q *queue) send() error {
 		q.batch.reset()
 		return nil
 	}
-	sent := q.batch
+	sent, huge := q.batch, q.batch.huge.inUse()
 	q.full <- sent
 	for {
 		select {
@@ -43,8 +45,8 @@ func (q *queue) send() error {
 			q.batch = new(Batch)
 			return q.ctx.Err()
 		}
-		// There is one huge buffer, so a batch that lies in it is waited for.
-		if q.batch == sent || !q.huge.inUse() {
+		// A huge record is waited for, so that there is never a second in memory.
+		if q.batch == sent || !huge {
 			q.batch.reset()
 			return nil
 		}
@@ -55,18 +57,21 @@ func (q *queue) send() error {
 // turn sends the batch. It returns the next one's input, which begins with rest,
 // the part of the last that is not yet parsed, and has room after it.
 func (q *queue) turn(rest []byte, room int) ([]byte, error) {
+	if q.batch.huge.inUse() && !q.batch.isEmpty() {
+		rest = bytes.Clone(rest) // at most one read; the buffer goes with the batch
+	}
 	if err := q.send(); err != nil {
 		return nil, err
 	}
-	size := len(rest) + room
+	b, size := q.batch, len(rest)+room
 	if size > ordinaryBytes {
-		return q.huge.hold(rest, size)
+		return b.huge.hold(rest, size)
 	}
-	if cap(q.batch.input) < size {
-		q.batch.input = make([]byte, 0, capacityFor(size))
+	if cap(b.input) < size {
+		b.input = make([]byte, 0, capacityFor(size))
 	}
-	input := append(q.batch.input, rest...)
-	q.huge.release()
+	input := append(b.input, rest...)
+	b.huge.release()
 	return input, nil
 }
 

@@ -25,14 +25,11 @@ func ReadFiles(ctx context.Context, files []File, opts Options) iter.Seq2[*Batch
 		defer cancel()
 		p := &parser{Options: opts, queue: newQueue(ctx)}
 		var parseErr error
-		loopEnded := make(chan struct{})
-		defer close(loopEnded)
 		go func() {
 			parseErr = p.parseFiles(files)
 			parseErr = cmp.Or(p.send(), parseErr)
+			p.batch.Release()
 			close(p.full)
-			<-loopEnded
-			p.huge.release()
 		}()
 		for ctx.Err() == nil {
 			select {
@@ -43,7 +40,9 @@ func ReadFiles(ctx context.Context, files []File, opts Options) iter.Seq2[*Batch
 					}
 					return
 				}
-				if !yield(b, nil) {
+				more := yield(b, nil)
+				b.Release()
+				if !more {
 					return
 				}
 				p.free <- b
@@ -53,4 +52,3 @@ func ReadFiles(ctx context.Context, files []File, opts Options) iter.Seq2[*Batch
 		yield(nil, ctx.Err())
 	}
 }
-

@@ -82,8 +82,9 @@ type Batch struct {
 
 	Rejects []Reject
 
-	input []byte // room for what is read; most slices above point into it
-	arena []byte // what had to be decoded
+	input []byte     // room for what is read; most slices above point into it
+	huge  hugeBuffer // stands in for input, for a record that is too long for it
+	arena []byte     // what had to be decoded
 }
 
 // Reject is a bad record that was passed over.
@@ -107,9 +108,15 @@ func (b *Batch) isEmpty() bool {
 func (b *Batch) reset() {
 	*b = Batch{
 		Keys: b.Keys[:0], Values: b.Values[:0], Texts: b.Texts[:0], Times: b.Times[:0], Expiries: b.Expiries[:0],
-		input: b.input, arena: b.arena[:0],
+		input: b.input, huge: b.huge, arena: b.arena[:0],
 	}
-	if cap(b.arena) > ordinaryBytes { // one huge record does not set the size for good
+}
+
+// Release gives back the memory of a huge record, after which the batch must not be
+// used. That happens by itself before the next batch, but a user may need it sooner.
+func (b *Batch) Release() {
+	if b.huge.inUse() {
+		b.huge.release()
 		*b = Batch{input: b.input}
 	}
 }
