@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -111,24 +112,29 @@ func (d *dedupCommand) sift(cmd *cobra.Command, stores sieve.Stores, remember fu
 	}
 	defer near.report(cmd)
 	dedup := sieve.NewDedup(stores, expireAfter(lifetime)...)
-	return d.each(cmd, d.out.progressWriter(cmd), func(b *records.Batch) (err error) {
-		if d.Key.Time == "" {
-			err = dedup.Sift(b.Keys)
-		} else {
-			err = dedup.SiftTimed(b.Keys, b.Times, d.Key.Window)
-		}
+	err = d.each(cmd, d.out.progressWriter(cmd), func(b *records.Batch) error {
+		repeats, err := d.findRepeats(dedup, b)
 		if err != nil {
 			return err
 		}
-		if err := d.print(b, dedup.Repeat, false); err != nil || dedup.Writes.Len() == 0 {
+		if err := d.print(b, repeats, false); err != nil {
 			return err
 		}
-		if err := remember(&dedup.Writes); err != nil {
-			return err
-		}
-		keys, found := dedup.Lookups()
-		return near.check(keys, found, addsKeys)
+		return dedup.Remember(func(s *sieve.Sifted) error {
+			if err := remember(&s.Writes); err != nil {
+				return err
+			}
+			return near.check(s.Keys, s.Found, addsKeys)
+		})
 	})
+	return cmp.Or(dedup.Wait(), err)
+}
+
+func (d *dedupCommand) findRepeats(dedup *sieve.Dedup, b *records.Batch) ([]bool, error) {
+	if d.Key.Time == "" {
+		return dedup.Sift(b.Keys)
+	}
+	return dedup.SiftTimed(b.Keys, b.Times, d.Key.Window)
 }
 
 // lifetime returns how long a key is stored by the clock, or 0 for good.

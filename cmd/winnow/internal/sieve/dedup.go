@@ -7,78 +7,129 @@ import (
 	"github.com/winnow/winnow"
 )
 
-// Dedup finds the repeats in batches of records. It leaves it to its user to apply
-// each batch's writes before the next, so that the records can be printed first.
-type Dedup struct {
-	// Repeat says of each record of the last batch whether it is to be dropped.
-	Repeat []bool
-	// Writes remember the others.
-	Writes winnow.Batch
+// minBackgroundWrites is the fewest writes that are worth storing in the background.
+// Fewer come from a slow source, whose next batch would be long in reporting an error.
+const minBackgroundWrites = 4096
 
-	stores   Stores
-	expiry   []winnow.PutOption
-	run      uint64 // tells the event times of this run from those of earlier ones
+// Dedup finds the repeats in batches of records. For each batch, call Sift or SiftTimed,
+// print the records that are not repeats, and call Remember; at the end, call Wait.
+//
+// A large batch is stored while the next is sifted, which therefore looks in it as
+// well as in the stores.
+type Dedup struct {
+	stores Stores
+	expiry []winnow.PutOption
+	run    uint64 // tells the event times of this run from those of earlier ones
+
+	current, previous *Sifted
+	storing           chan error // has the result of storing previous; nil if that is done
+	repeats           []bool
+}
+
+// Sifted is what a batch of records has for the store.
+type Sifted struct {
+	Keys   [][]byte     // each once
+	Found  []bool       // which of them had come before the batch
+	Writes winnow.Batch // to remember the records that were not repeats
+
 	distinct Distinct
-	found    []bool // of each distinct key
+	values   [][]byte // of Keys after the batch, if they are timed
 }
 
 // NewDedup returns a Dedup whose writes have the given expiry.
 func NewDedup(stores Stores, expiry ...winnow.PutOption) *Dedup {
-	return &Dedup{stores: stores, expiry: expiry, run: rand.Uint64()}
+	return &Dedup{stores: stores, expiry: expiry, run: rand.Uint64(), current: new(Sifted), previous: new(Sifted)}
 }
 
-// Lookups returns the last batch's distinct keys, and which of them were stored before it.
-func (d *Dedup) Lookups() (keys [][]byte, found []bool) { return d.distinct.keys, d.found }
-
-func (d *Dedup) begin(keys [][]byte) {
-	d.distinct.Find(keys)
-	d.Repeat = resized(d.Repeat, len(keys))
-	d.Writes.Reset()
+// begin starts a batch, and reports whether the stores may yet lack the one before.
+func (d *Dedup) begin(keys [][]byte) (s *Sifted, overlaps bool) {
+	s = d.current
+	s.Keys = s.distinct.Find(keys)
+	s.Writes.Reset()
+	d.repeats = resized(d.repeats, len(keys))
+	return s, d.storing != nil && len(d.storing) == 0
 }
 
-// Sift takes a record for a repeat if its key has come before.
-func (d *Dedup) Sift(keys [][]byte) (err error) {
-	d.begin(keys)
-	d.found, err = d.stores.Has(d.distinct.keys, d.found)
+// Sift takes a record for a repeat if its key has come before. When it returns, every
+// earlier batch is stored. The result is good until the next call.
+func (d *Dedup) Sift(keys [][]byte) (repeats []bool, err error) {
+	s, overlaps := d.begin(keys)
+	s.Found, err = d.stores.Has(s.Keys, s.Found)
 	if err != nil {
-		return err
+		return nil, err
+	}
+	if overlaps {
+		for place := range s.distinct.shared(&d.previous.distinct) {
+			s.Found[place] = true
+		}
 	}
 	var unseen int32 // the place of the next distinct key
-	for i, place := range d.distinct.places {
-		d.Repeat[i] = place < unseen || d.found[place]
+	for i, place := range s.distinct.places {
+		d.repeats[i] = place < unseen || s.Found[place]
 		unseen = max(unseen, place+1)
-		if !d.Repeat[i] {
-			d.Writes.Put(keys[i], nil, d.expiry...)
+		if !d.repeats[i] {
+			s.Writes.Put(keys[i], nil, d.expiry...)
 		}
 	}
+	return d.repeats, d.Wait()
+}
+
+// SiftTimed is Sift for records with event times, in microseconds. A record is a repeat if its
+// time is less than window from that of its key's last printed record, or of any in an earlier run.
+func (d *Dedup) SiftTimed(keys [][]byte, times []int64, window time.Duration) (repeats []bool, err error) {
+	s, overlaps := d.begin(keys)
+	s.values, err = d.stores.get(s.Keys)
+	if err != nil {
+		return nil, err
+	}
+	if overlaps {
+		for place, before := range s.distinct.shared(&d.previous.distinct) {
+			s.values[place] = d.previous.values[before]
+		}
+	}
+	s.Found = resized(s.Found, len(s.Keys))
+	for place, value := range s.values {
+		s.Found[place] = value != nil
+	}
+	windowMicros := int64((window-1)/time.Microsecond + 1)
+	changed := make([]bool, len(s.Keys))
+	for i, place := range s.distinct.places {
+		h := history(s.values[place])
+		d.repeats[i] = h.covers(times[i], windowMicros, d.run)
+		if !d.repeats[i] {
+			s.values[place], changed[place] = h.with(times[i], d.run), true
+		}
+	}
+	for place, key := range s.Keys {
+		if changed[place] {
+			s.Writes.Put(key, s.values[place], d.expiry...)
+		}
+	}
+	return d.repeats, d.Wait()
+}
+
+// Remember has store apply the writes of the batch that was sifted last, if it has any.
+// That may go on in the background, one call at a time.
+func (d *Dedup) Remember(store func(*Sifted) error) error {
+	s := d.current
+	switch {
+	case s.Writes.Len() == 0:
+		return nil
+	case s.Writes.Len() < minBackgroundWrites:
+		return store(s)
+	}
+	result := make(chan error, 1)
+	d.current, d.previous, d.storing = d.previous, s, result
+	go func() { result <- store(s) }()
 	return nil
 }
 
-// SiftTimed takes a record for a repeat if its event time, in microseconds, is less
-// than window from that of its key's last printed record, or of any in an earlier run.
-func (d *Dedup) SiftTimed(keys [][]byte, times []int64, window time.Duration) error {
-	d.begin(keys)
-	values, err := d.stores.get(d.distinct.keys)
-	if err != nil {
-		return err
+// Wait returns once every batch is stored.
+func (d *Dedup) Wait() error {
+	if d.storing == nil {
+		return nil
 	}
-	d.found = resized(d.found, len(values))
-	for place, value := range values {
-		d.found[place] = value != nil
-	}
-	windowMicros := int64((window-1)/time.Microsecond + 1)
-	changed := make([]bool, len(values))
-	for i, place := range d.distinct.places {
-		h := history(values[place])
-		d.Repeat[i] = h.covers(times[i], windowMicros, d.run)
-		if !d.Repeat[i] {
-			values[place], changed[place] = h.with(times[i], d.run), true
-		}
-	}
-	for place, key := range d.distinct.keys {
-		if changed[place] {
-			d.Writes.Put(key, values[place], d.expiry...)
-		}
-	}
-	return nil
+	err := <-d.storing
+	d.storing = nil
+	return err
 }

@@ -2,10 +2,12 @@ package sieve
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/winnow/winnow"
@@ -30,24 +32,28 @@ func newStore(t *testing.T, keys ...string) *winnow.DB {
 	return db
 }
 
+const large = 3 * minBackgroundWrites
+
 func TestSiftAgreesWithASet(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	stores, seen := Stores{newStore(t), newStore(t, "7")}, map[string]bool{"7": true}
 	d := NewDedup(stores)
-	for _, size := range []int{0, 1, 100, 5 * minShare, 3, 5 * minShare} {
+	for _, size := range []int{0, 1, 100, large, large, 3, large, large} {
 		keys := make([][]byte, size)
 		for i := range keys {
-			keys[i] = fmt.Append(nil, random.IntN(8*minShare))
+			keys[i] = fmt.Append(nil, random.IntN(4*large))
 		}
-		check(t, d.Sift(keys))
+		repeats, err := d.Sift(keys)
+		check(t, err)
 		for i, key := range keys {
-			if d.Repeat[i] != seen[string(key)] {
-				t.Fatalf("record %d of %d, %s, is a repeat: %t", i, size, key, d.Repeat[i])
+			if repeats[i] != seen[string(key)] {
+				t.Fatalf("record %d of %d, %s, is a repeat: %t", i, size, key, repeats[i])
 			}
 			seen[string(key)] = true
 		}
-		check(t, stores[0].Apply(&d.Writes))
+		check(t, d.Remember(func(s *Sifted) error { return stores[0].Apply(&s.Writes) }))
 	}
+	check(t, d.Wait())
 }
 
 func TestSiftTimedFollowsTheLastPrintedAndRepeatsNoRun(t *testing.T) {
@@ -68,9 +74,10 @@ func TestSiftTimedFollowsTheLastPrintedAndRepeatsNoRun(t *testing.T) {
 		d := NewDedup(Stores{db})
 		for from := 0; from < records; {
 			to := min(records, from+random.IntN(100))
-			check(t, d.SiftTimed(keys[from:to], times[from:to], window*time.Microsecond))
-			check(t, db.Apply(&d.Writes))
-			repeats, from = append(repeats, d.Repeat...), to
+			batch, err := d.SiftTimed(keys[from:to], times[from:to], window*time.Microsecond)
+			check(t, err)
+			check(t, d.Remember(func(s *Sifted) error { return db.Apply(&s.Writes) }))
+			repeats, from = append(repeats, batch...), to
 		}
 		return repeats
 	}
@@ -79,6 +86,31 @@ func TestSiftTimedFollowsTheLastPrintedAndRepeatsNoRun(t *testing.T) {
 	}
 	if slices.Contains(run(), false) {
 		t.Error("the second run printed a record")
+	}
+}
+
+func TestSiftSeesTheBatchThatIsStillBeingStored(t *testing.T) {
+	keys, times := make([][]byte, large), make([]int64, large)
+	for i := range keys {
+		keys[i] = fmt.Append(nil, i)
+	}
+	for name, sift := range map[string]func(*Dedup) ([]bool, error){
+		"plain": func(d *Dedup) ([]bool, error) { return d.Sift(keys) },
+		"timed": func(d *Dedup) ([]bool, error) { return d.SiftTimed(keys, times, time.Second) },
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			d := NewDedup(Stores{newStore(t)})
+			_, err := sift(d)
+			check(t, err)
+			failed := errors.New("failed")
+			check(t, d.Remember(func(*Sifted) error {
+				synctest.Wait() // until the next sift waits for this
+				return failed
+			}))
+			if repeats, err := sift(d); slices.Contains(repeats, false) || !errors.Is(err, failed) {
+				t.Errorf("%s: a record was no repeat, or the error was %v", name, err)
+			}
+		})
 	}
 }
 
