@@ -44,8 +44,8 @@ func TestEveryPhaseGivesItsFigure(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	// Winnow's driver has neither rows nor transactions.
-	config.Phases = slices.DeleteFunc(config.Phases, func(phase string) bool { return !regexp.MustCompile("^(row|tx)-").MatchString(phase) })
+	// Winnow's driver has no transactions.
+	config.Phases = slices.DeleteFunc(config.Phases, func(phase string) bool { return !strings.HasPrefix(phase, "tx-") })
 	others, err := Run(t.Context(), rightDriver(), config)
 	if err != nil {
 		t.Fatal(err)

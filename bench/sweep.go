@@ -118,7 +118,8 @@ func (sw Sweep) measureStore(ctx context.Context, opts winnow.Options) (points [
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, s.remove()) }()
-	s.driver.Ways = nil // they differ only in scans
+	s.driver.Ways = nil                // they differ only in scans
+	s.setup.CacheBytes = sw.CacheBytes // Winnow's default, unless it is set
 	if err := s.open(); err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"sync"
 	"time"
 
@@ -11,7 +12,7 @@ import (
 )
 
 // Winnow returns the driver for a Winnow store with these options. NoSync and
-// Now come from the Setup.
+// Now come from the Setup, and so does CacheBytes unless it is set.
 func Winnow(opts winnow.Options) Driver {
 	return Driver{
 		Name:       "winnow",
@@ -20,6 +21,7 @@ func Winnow(opts winnow.Options) Driver {
 		Open: func(setup Setup) (Engine, error) {
 			opts := opts
 			opts.NoSync, opts.Now = !setup.Sync, setup.Now
+			opts.CacheBytes = cmp.Or(opts.CacheBytes, min(setup.CacheBytes, largestCacheBytes))
 			if setup.Now != nil { // a simulated clock races ahead, and every engine believes it
 				opts.ClockGrace = cmp.Or(opts.ClockGrace, time.Nanosecond)
 			}
@@ -31,6 +33,9 @@ func Winnow(opts winnow.Options) Driver {
 		},
 	}
 }
+
+// largestCacheBytes is the most that Options.CacheBytes may be.
+const largestCacheBytes = min(1<<40, math.MaxInt/2+1)
 
 type winnowEngine struct{ db *winnow.DB }
 
@@ -113,6 +118,15 @@ func (r *winnowReader) Scan(start []byte, visit func(key, value []byte) bool) er
 func (r *winnowReader) ScanBackward(visit func(key, value []byte) bool) error {
 	it := r.db.Scan(winnow.Range{})
 	for ok := it.Last(); ok && visit(it.Key(), it.Value()); ok = it.Prev() {
+	}
+	return it.Close()
+}
+
+func (r *winnowReader) HasPrefix(prefix []byte) (bool, error) { return r.db.HasPrefix(prefix) }
+
+func (r *winnowReader) ScanPrefix(prefix []byte, visit func(key, value []byte) bool) error {
+	it := r.db.Scan(winnow.Prefix(prefix))
+	for it.Next() && visit(it.Key(), it.Value()) {
 	}
 	return it.Close()
 }

@@ -105,5 +105,5 @@ func (b *byteSize) Set(text string) error {
 }
 
 func addCacheFlag(cmd *cobra.Command, bytes *int64) {
-	cmd.Flags().Var((*byteSize)(bytes), "cache", "every engine's block cache; 0 is enough for all the data")
+	cmd.Flags().Var((*byteSize)(bytes), "cache", "every engine's cache; 0 is enough for all the data")
 }
