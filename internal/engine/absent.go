@@ -63,7 +63,8 @@ func (e *Engine) submitIfAbsent(w *write, stored []bool) error {
 	}
 	for w.err = errOvertaken; errors.Is(w.err, errOvertaken); {
 		c.mark = e.versions.Mark()
-		if w.err = e.lookUp(c); w.err == nil {
+		w.err = e.lookUp(c)
+		if w.err == nil {
 			e.submit(w)
 		}
 		e.versions.Unmark(c.mark)
@@ -108,6 +109,7 @@ func (e *Engine) lookUp(c *ifAbsent) error {
 // the memtable. If now is Never, the clock is read only if an expiry is met.
 func (e *Engine) findAbsent(c *ifAbsent, live memtable.Snapshot, now kv.Time) error {
 	e.versions.Changes(&e.changes, c.mark, c.base, live)
+	defer e.changes.Reset()
 	if e.changes.Lost {
 		return errOvertaken
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/winnow/winnow/compaction"
 	"github.com/winnow/winnow/kv"
 	"github.com/winnow/winnow/memtable"
 	"github.com/winnow/winnow/wal"
@@ -30,7 +31,8 @@ func (e *Engine) commitInRecords(group []*write) {
 			e.refuse(group, err)
 			return
 		}
-		if group = group[n:]; len(group) > 0 {
+		group = group[n:]
+		if len(group) > 0 {
 			group[0].retry.doubtful = false
 		}
 	}
@@ -52,7 +54,8 @@ func (e *Engine) commitRecord(group []*write) (n int, _ error) {
 	e.record = append(slices.Grow(e.record[:0], wal.FrameBytes+int(total.Bytes)), make([]byte, wal.FrameBytes)...)
 	e.drafted = wal.FrameBytes
 	for _, w := range group {
-		if w.err = e.add(w); w.err != nil && errors.Is(w.err, errOutgrown) {
+		w.err = e.add(w, &total)
+		if w.err != nil && errors.Is(w.err, errOutgrown) {
 			break
 		}
 		n++
@@ -91,9 +94,9 @@ func (e *Engine) draft() memtable.Snapshot {
 }
 
 // add adds a write's entries to the record, or none of them.
-func (e *Engine) add(w *write) (err error) {
+func (e *Engine) add(w *write, room *compaction.Write) (err error) {
 	if w.tx.Tx != nil {
-		if err := e.settleTx(w); err != nil {
+		if err := e.settleTx(w, room); err != nil {
 			return err
 		}
 	}

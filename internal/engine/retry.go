@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/winnow/winnow/compaction"
 	"github.com/winnow/winnow/internal/read"
 	"github.com/winnow/winnow/internal/txn"
 	"github.com/winnow/winnow/kv"
@@ -22,14 +23,11 @@ import (
 // MaxTurn is how long a retry may hold the other writers off.
 const MaxTurn = 10 * time.Second
 
-// retrySlackBytes are reserved in case a retry writes a little more than the first try.
-const retrySlackBytes = 256
-
 // ErrRetryTimeout reports a retry that took longer than MaxTurn.
 var ErrRetryTimeout = fmt.Errorf("winnow: the transaction's retry held other writers off for %v; "+
 	"its function must be quick, and must not write through the DB", MaxTurn)
 
-// errOutgrown ends a record before a retry that needs more room than was reserved.
+// errOutgrown ends a record before a retry that must wait for room.
 var errOutgrown = errors.New("the retry has outgrown its room")
 
 // A retry is the part of a write that only Update uses.
@@ -51,12 +49,15 @@ type retry struct {
 }
 
 // giveTurn has w's caller run its function again, and takes the new writes for w's.
-func (e *Engine) giveTurn(w *write) (err error) {
+// room is what has been reserved for the whole record.
+func (e *Engine) giveTurn(w *write, room *compaction.Write) (err error) {
 	r := &w.retry
-	if r.snapshot, err = e.Reader.PinDraft(e.live.SharedDraft()); err != nil {
+	e.draft()
+	r.snapshot, err = e.Reader.PinDraft(e.live.SharedDraft())
+	if err != nil {
 		return err
 	}
-	room := w.Entries
+	first := w.Entries
 	w.Entries, r.done, r.doubtful, r.writes = kv.Entries{}, true, true, make(chan kv.Entries, 1)
 	w.signals <- takeTurn
 
@@ -69,9 +70,25 @@ func (e *Engine) giveTurn(w *write) (err error) {
 	case <-e.ctx.Done():
 		return kv.ErrClosed
 	}
-	if w.Size > room.Size || w.Adds && !room.Adds {
+	if w.Adds && !first.Adds { // the room for deletes is not for puts
+		first.Size = 0
+	}
+	return e.widen(room, int64(w.Size-first.Size))
+}
+
+// widen reserves more bytes for the record, if that needs no waiting.
+func (e *Engine) widen(room *compaction.Write, more int64) error {
+	if more <= 0 {
+		return nil
+	}
+	if more > e.credit {
 		return errOutgrown
 	}
+	if err := e.logs.reserve(int(room.Bytes + more)); err != nil {
+		return errOutgrown // the next record meets the same error, and reports it
+	}
+	e.credit -= more
+	room.Bytes += more
 	return nil
 }
 
@@ -90,6 +107,7 @@ func (e *Engine) takeTurn(w *write) {
 	r.tx.Snapshot.Now = e.versions.Clock.Now()
 	r.err = cmp.Or(r.fn(r.tx), r.tx.Err)
 	returned = true
+	r.tx.EndReading()
 	if r.err == nil {
 		writes = r.tx.Writes
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/winnow/winnow/compaction"
 	"github.com/winnow/winnow/internal/txn"
 	"github.com/winnow/winnow/internal/version"
 	"github.com/winnow/winnow/kv"
@@ -64,11 +65,9 @@ func (e *Engine) commitTx(tx Tx, fn func(*txn.Tx) error) error {
 	if tx.Err != nil || tx.Writes.Size == 0 { // one that only reads has its place at its snapshot
 		return tx.Err
 	}
+	tx.EndReading()
 	w := e.writes.Get().(*write)
 	w.Entries, w.tx, w.retry.fn = tx.Writes, tx, fn
-	if fn != nil {
-		w.Size += retrySlackBytes
-	}
 	e.submit(w)
 	if fn != nil && errors.Is(w.err, ErrConflict) { // it led its group, and so could not wait for a turn
 		w.retry.due = true
@@ -83,6 +82,7 @@ func (e *Engine) commitTx(tx Tx, fn func(*txn.Tx) error) error {
 // validate returns ErrConflict if the writes ahead of w, or the passing of time, have changed what it read.
 func (e *Engine) validate(w *write) error {
 	e.versions.Changes(&e.changes, w.tx.mark, w.tx.Snapshot.Live, e.draft())
+	defer e.changes.Reset()
 	expiry := w.tx.Expiry()
 	if !w.tx.ChangedBy(&e.changes) && (expiry == kv.Never || !expiry.Passed(e.versions.Clock.Now())) {
 		return nil
@@ -95,7 +95,7 @@ func (e *Engine) validate(w *write) error {
 }
 
 // settleTx decides what a transaction writes, if anything.
-func (e *Engine) settleTx(w *write) (err error) {
+func (e *Engine) settleTx(w *write, room *compaction.Write) (err error) {
 	if w.retry.done {
 		return nil
 	}
@@ -105,5 +105,5 @@ func (e *Engine) settleTx(w *write) (err error) {
 			return err
 		}
 	}
-	return e.giveTurn(w)
+	return e.giveTurn(w, room)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/winnow/winnow/internal/blocked"
 	"github.com/winnow/winnow/internal/version"
 	"github.com/winnow/winnow/kv"
+	"github.com/winnow/winnow/memtable"
 )
 
 // reads is what a transaction has read of the store: keys, there or not, and ranges.
@@ -88,6 +89,7 @@ type Coverage struct {
 	dir     kv.Direction
 	edge    []byte // the buffer of the last range's bound that is moving
 	expiry  kv.Time
+	own     memtable.Snapshot // the transaction's writes, as the iterator sees them
 }
 
 // Seek notes that the iterator is seeking key, as a kv.Cursor does.
@@ -104,7 +106,7 @@ func (c *Coverage) Reach(entry *kv.Entry) {
 	last := &c.covered[len(c.covered)-1]
 	edge := c.bounds.Exit(c.dir)
 	if entry != nil {
-		c.expiry = earlier(c.expiry, entry.Expiry)
+		c.noteExpiry(entry)
 		c.edge = append(c.edge[:0], entry.Key...)
 		if c.dir == kv.Forward {
 			c.edge = append(c.edge, 0) // the next key that there can be
@@ -116,4 +118,16 @@ func (c *Coverage) Reach(entry *kv.Entry) {
 	} else {
 		last.Start = edge
 	}
+}
+
+// noteExpiry leaves out the transaction's own keys, whose TTLs start only at its commit.
+func (c *Coverage) noteExpiry(entry *kv.Entry) {
+	least := earlier(c.expiry, entry.Expiry)
+	if least != c.expiry && !c.isOwn(entry.Key) {
+		c.expiry = least
+	}
+}
+
+func (c *Coverage) isOwn(key []byte) bool {
+	return !c.own.Empty() && c.own.Lookup(key, blocked.Hash(key), new(kv.Entry)) == kv.Found
 }

@@ -29,7 +29,8 @@ type Tx struct {
 	// Err is why the transaction can no longer be committed.
 	Err error
 
-	reads reads
+	reads  reads
+	pinned bool // it still holds its snapshot
 	// own shows the writes to the transaction itself. It takes them in only when
 	// something is read, so most transactions never need it.
 	own     *memtable.Memtable
@@ -46,13 +47,22 @@ func (p *Pool) Begin(snapshot read.Snapshot) *Tx {
 	if !ok {
 		tx = new(Tx)
 	}
-	tx.Snapshot = snapshot
+	tx.Snapshot, tx.pinned = snapshot, true
 	return tx
+}
+
+// EndReading lets go of the snapshot's tables. A commit may wait for a compaction
+// to free space, which it could not do while the transaction held its inputs.
+func (tx *Tx) EndReading() {
+	if tx.pinned {
+		tx.pinned = false
+		tx.Snapshot.Release()
+	}
 }
 
 // End releases a transaction, which is not to be used again.
 func (p *Pool) End(tx *Tx) {
-	tx.Snapshot.Release()
+	tx.EndReading()
 	if cap(tx.Writes.Data) > maxKeptBytes || cap(tx.reads.keys) > maxKeptBytes {
 		return
 	}
@@ -169,11 +179,11 @@ func (tx *Tx) Scan(bounds kv.Range) (*read.Scanner, *Coverage, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	scanner := held.Scan(bounds)
+	scanner, coverage := held.Scan(bounds), &Coverage{bounds: bounds.Clone()}
 	if tx.Writes.Size > 0 {
-		scanner, tx.scanned = scanner.Beneath(tx.ownWrites()), true
+		coverage.own, tx.scanned = tx.ownWrites(), true
+		scanner = scanner.Beneath(coverage.own)
 	}
-	coverage := &Coverage{bounds: bounds.Clone()}
 	tx.reads.scans = append(tx.reads.scans, coverage)
 	return scanner, coverage, nil
 }

@@ -86,11 +86,15 @@ type Changes struct {
 	Lost bool
 }
 
-// Changes sets c to what was written after base, which was taken while mark was
-// held, up to what live shows. It is for the store's writer.
-func (s *Set) Changes(c *Changes, mark *Mark, base, live memtable.Snapshot) {
+// Reset empties c, which would otherwise keep its memtables from the collector.
+func (c *Changes) Reset() {
 	clear(c.Deltas)
 	*c = Changes{Deltas: c.Deltas[:0]}
+}
+
+// Changes fills an empty c with what was written after base, which was taken while
+// mark was held, up to what live shows. It is for the store's writer.
+func (s *Set) Changes(c *Changes, mark *Mark, base, live memtable.Snapshot) {
 	add := func(later memtable.Snapshot) {
 		if delta := later.Since(base); !delta.Empty() {
 			c.Deltas = append(c.Deltas, delta)
