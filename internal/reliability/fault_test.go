@@ -151,6 +151,7 @@ func stopsForGood(t *testing.T, b *breaker) {
 	for _, err := range []error{
 		db.Put([]byte("refused"), nil), db.Delete(numbered(0)), errorOf(db.PutIfAbsent([]byte("refused"), nil)), db.Clear(),
 		db.Sync(), db.Flush(), db.Compact(t.Context(), winnow.Range{}), db.Stats().BackgroundError,
+		db.Update(increment("refused")), errorOf(db.Touch(numbered(0), winnow.ExpireAt(dawn))),
 	} {
 		failWith(t, err, syscall.EIO)
 		failWith(t, err, winnow.ErrMustReopen)

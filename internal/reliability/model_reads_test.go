@@ -56,6 +56,17 @@ func (m *model) takeSnapshot() error {
 	return m.keep(view{snapshot, m.at(now), now})
 }
 
+// keepTransaction leaves a transaction open, with writes that only it may see.
+func (m *model) keepTransaction() error {
+	tx, err := m.db.Begin()
+	if err != nil {
+		return err
+	}
+	now, before := m.clock.now(), slices.Clone(m.cells)
+	defer copy(m.cells, before)
+	return errors.Join(m.steps()(tx), m.keep(view{tx, m.at(now), now}))
+}
+
 func (m *model) openReadOnly() error {
 	now, opts := m.clock.now(), m.anyOptions()
 	opts.ReadOnly, opts.FS, opts.Now = true, untouchable(m.t, m.disk), stoppedAt(now)
@@ -70,10 +81,12 @@ func (m *model) openReadOnly() error {
 func (m *model) lookUp() error {
 	v, key := m.anyView(), m.anyKey()
 	want := v.state.lookup(key, v.now)
-	switch m.rng.IntN(3) {
+	switch m.rng.IntN(4) {
 	case 0:
 		return checkGet(v, key, want)
 	case 1:
+		return checkStat(v, key, want)
+	case 2:
 		got, err := v.AppendValue([]byte("dst"), key)
 		value, kept := bytes.CutPrefix(got, []byte("dst"))
 		if !kept {
@@ -86,6 +99,11 @@ func (m *model) lookUp() error {
 		return fmt.Errorf("Has(%q) is %t", key, found)
 	}
 	return err
+}
+
+func (m *model) lookUpPrefix() error {
+	v, prefix := m.anyView(), m.anyPrefix()
+	return checkHasPrefix(v, prefix, v.state.hasPrefix(prefix, v.now))
 }
 
 func (m *model) lookUpMany() error {

@@ -51,7 +51,7 @@ type model struct {
 	onCommit                        atomic.Pointer[func()]
 }
 
-// A view is a store, a snapshot or a read-only store, and what it must show.
+// A view is a store, a snapshot, a transaction or a read-only store, and what it must show.
 type view struct {
 	reader
 	state state
@@ -77,10 +77,12 @@ func runModel(t *testing.T, seed uint64, disk vfs.FS, parent string) {
 		{"write", 2000, m.write},
 		{"look up", 1200, m.lookUp},
 		{"look up many", 150, m.lookUpMany},
+		{"look up a prefix", 150, m.lookUpPrefix},
 		{"move an iterator", 700, m.moveCursor},
 		{"advance the clock", 150, m.tick},
 		{"open an iterator", 50, m.openCursor},
 		{"take a snapshot", 15, m.takeSnapshot},
+		{"keep a transaction open", 10, m.keepTransaction},
 		{"explain", 20, m.explain},
 		{"misuse", 5, m.misuse},
 		{"drain a queue", 3, m.drainQueue},

@@ -33,6 +33,13 @@ type write struct {
 	to   func(*winnow.DB) error
 }
 
+// A step is a read or a write that may be made in a transaction too.
+type step func(writer) error
+
+func (s step) alone(name string) write {
+	return write{name, func(db *winnow.DB) error { return s(db) }}
+}
+
 // Values are pieces of valueText. It is half noise, so only some compress.
 var valueText = append(noise(newRand(0), 128<<10), bytes.Repeat([]byte("winnow the chaff from the grain; "), 4<<10)...)
 
@@ -96,6 +103,12 @@ func (o *oracle) near(i int) []byte {
 
 func (o *oracle) anyKey() []byte { return o.near(o.rng.IntN(len(o.keys))) }
 
+// anyPrefix is a key, near one, or the start of one.
+func (o *oracle) anyPrefix() []byte {
+	key := o.anyKey()
+	return key[:pick(o.rng, len(key), o.rng.IntN(len(key)+1), max(len(key)-o.rng.IntN(3), 0))]
+}
+
 // anyRange is mostly narrow; sometimes it is open, backward, or a prefix.
 func (o *oracle) anyRange() winnow.Range {
 	switch o.rng.IntN(24) {
@@ -145,14 +158,18 @@ func (o *oracle) anyExpiry() ([]winnow.PutOption, time.Time) {
 // store's. The write must be made before the clock moves.
 func (o *oracle) nextWrite() write {
 	switch n := o.rng.IntN(1000); {
-	case n < 480:
+	case n < 390:
 		return o.put()
+	case n < 420:
+		return o.touch().alone("Touch")
+	case n < 480:
+		return o.transaction()
 	case n < 600:
 		return o.delete(o.anyIndex())
 	case n < 680:
 		return o.dequeue()
 	case n < 760:
-		return o.putIfAbsent()
+		return o.putIfAbsent().alone("PutIfAbsent")
 	case n < 840:
 		return o.putManyIfAbsent()
 	case n < 975 || !o.rangeDeletes:
@@ -176,18 +193,39 @@ func lend(key, value []byte, use func(key, value []byte) error) error {
 
 func (o *oracle) put() write { return o.putAt(o.anyIndex()) }
 
-func (o *oracle) putAt(i int) write {
+func (o *oracle) putAt(i int) write { return o.putStep(i).alone("Put") }
+
+func (o *oracle) putStep(i int) step {
 	value := o.anyValue()
 	opts, expiry := o.anyExpiry()
 	o.cells[i] = cell{true, value, expiry}
-	return write{"Put", func(db *winnow.DB) error {
-		return lend(o.keys[i], value, func(key, value []byte) error { return db.Put(key, value, opts...) })
-	}}
+	return func(w writer) error {
+		return lend(o.keys[i], value, func(key, value []byte) error { return w.Put(key, value, opts...) })
+	}
 }
 
-func (o *oracle) delete(i int) write {
+func (o *oracle) delete(i int) write { return o.deleteStep(i).alone("Delete") }
+
+func (o *oracle) deleteStep(i int) step {
 	o.cells[i] = cell{}
-	return write{"Delete", func(db *winnow.DB) error { return db.Delete(o.keys[i]) }}
+	return func(w writer) error { return w.Delete(o.keys[i]) }
+}
+
+func (o *oracle) touch() step {
+	i := o.anyIndex()
+	opts, expiry := o.anyExpiry()
+	opts = append(opts, winnow.ExpireAt(time.Time{}))
+	want := o.cells[i].liveAt(o.clock.now())
+	if want {
+		o.cells[i].expiry = expiry
+	}
+	return func(w writer) error {
+		found, err := w.Touch(o.keys[i], opts[0])
+		if err == nil && found != want {
+			return fmt.Errorf("Touch(%q) reported %t", o.keys[i], found)
+		}
+		return err
+	}
 }
 
 // dequeue deletes keys in order, which leaves the long runs of tombstones that
@@ -206,19 +244,19 @@ func (o *oracle) claim(i int, c cell) bool {
 	return absent
 }
 
-func (o *oracle) putIfAbsent() write {
+func (o *oracle) putIfAbsent() step {
 	i, value := o.anyIndex(), o.anyValue()
 	opts, expiry := o.anyExpiry()
 	want := o.claim(i, cell{true, value, expiry})
-	return write{"PutIfAbsent", func(db *winnow.DB) error {
+	return func(w writer) error {
 		return lend(o.keys[i], value, func(key, value []byte) error {
-			stored, err := db.PutIfAbsent(key, value, opts...)
+			stored, err := w.PutIfAbsent(key, value, opts...)
 			if err == nil && stored != want {
 				return fmt.Errorf("PutIfAbsent(%q) reported %t", key, stored)
 			}
 			return err
 		})
-	}}
+	}
 }
 
 func (o *oracle) putManyIfAbsent() write {

@@ -23,15 +23,27 @@ type cell struct {
 	expiry  time.Time
 }
 
-// reader is what a DB and a Snapshot share.
+// reader is what a DB, a Snapshot and a Tx share.
 type reader interface {
 	Get(key []byte) ([]byte, error)
 	AppendValue(dst, key []byte) ([]byte, error)
 	Has(key []byte) (bool, error)
+	Stat(key []byte) (winnow.Info, error)
+	HasPrefix(prefix []byte) (bool, error)
 	HasMany(keys [][]byte, found []bool) error
 	GetMany(keys [][]byte) ([][]byte, error)
 	Scan(r winnow.Range) *winnow.Iterator
 	Close() error
+}
+
+// writer is what a DB and a Tx share.
+type writer interface {
+	reader
+	Put(key, value []byte, opts ...winnow.PutOption) error
+	PutIfAbsent(key, value []byte, opts ...winnow.PutOption) (bool, error)
+	Touch(key []byte, opt winnow.PutOption) (bool, error)
+	Delete(key []byte) error
+	DeleteRange(r winnow.Range) error
 }
 
 func (c cell) liveAt(now time.Time) bool {
@@ -128,10 +140,39 @@ func checkValue(key, value []byte, err error, want cell) error {
 	return nil
 }
 
+func checkStat(r reader, key []byte, want cell) error {
+	info, err := r.Stat(key)
+	if err != nil && err != winnow.ErrNotFound { //nolint:errorlint // it must not be wrapped
+		return err
+	}
+	if (err == nil) != want.present || info.Size != len(want.value) || !info.ExpiresAt.Equal(want.expiry) {
+		return fmt.Errorf("Stat(%q) is %+v (found: %t), want %v", key, info, err == nil, want)
+	}
+	return nil
+}
+
+// hasPrefix reports whether a key that starts with prefix is live.
+func (s state) hasPrefix(prefix []byte, now time.Time) bool {
+	start, end := s.span(winnow.Prefix(prefix))
+	return slices.ContainsFunc(s.cells[start:end], func(c cell) bool { return c.liveAt(now) })
+}
+
+func checkHasPrefix(r reader, prefix []byte, want bool) error {
+	found, err := r.HasPrefix(prefix)
+	if err == nil && found != want {
+		return fmt.Errorf("HasPrefix(%q) is %t", prefix, found)
+	}
+	return err
+}
+
 // checkLookups looks up each key of s, which holds nothing expired.
 func (s state) checkLookups(r reader) error {
 	for i, key := range s.keys {
-		if err := checkGet(r, key, s.cells[i]); err != nil {
+		err := checkGet(r, key, s.cells[i])
+		if err == nil && i%8 == 0 {
+			err = errors.Join(checkStat(r, key, s.cells[i]), checkHasPrefix(r, key, s.hasPrefix(key, time.Time{})))
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -192,9 +233,10 @@ func (c *cursor) check(move string, moved bool, from, step int) error {
 		}
 		return nil
 	}
+	length := c.ValueLen() // before the value is decoded
 	got, key, want := cell{moved, c.Value(), c.ExpiresAt()}, c.state.keys[c.at], c.state.cells[c.at]
-	if !bytes.Equal(c.Key(), key) || !got.equal(want) {
-		return fmt.Errorf("%s came to %q = %v, want %q = %v", move, c.Key(), got, key, want)
+	if !bytes.Equal(c.Key(), key) || !got.equal(want) || length != len(want.value) {
+		return fmt.Errorf("%s came to %q = %v, of length %d; want %q = %v", move, c.Key(), got, length, key, want)
 	}
 	return nil
 }
