@@ -3,7 +3,6 @@ package cli
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"syscall"
 
@@ -13,7 +12,7 @@ import (
 // lockHolder names the process that has a store open for writing. It asks the kernel,
 // so the answer is never stale, and is as good for a program that embeds the store.
 func lockHolder(dir string) string {
-	lock, statErr := os.Stat(filepath.Join(dir, manifest.WriterLock))
+	lock, statErr := os.Stat(within(dir, manifest.WriterLock))
 	locks, err := os.ReadFile("/proc/locks")
 	if statErr != nil || err != nil {
 		return unknownHolder

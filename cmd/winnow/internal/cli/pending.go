@@ -19,7 +19,7 @@ import (
 
 // pendingName is that store's directory within the real one. Only the holder of the
 // lock uses it, so it can clear away what a killed run left.
-const pendingName = ".pending"
+const pendingName = ".winnow-pending"
 
 func (d *dedupCommand) withPending(dir string, use func(pending *winnow.DB) error) error {
 	if err := os.RemoveAll(dir); err != nil {
@@ -45,7 +45,7 @@ func (d *dedupCommand) siftDry(cmd *cobra.Command, db *winnow.DB) error {
 	if err != nil {
 		return err
 	}
-	err = d.withPending(filepath.Join(temp, pendingName), func(pending *winnow.DB) error {
+	err = d.withPending(within(temp, pendingName), func(pending *winnow.DB) error {
 		stores := sieve.Stores{pending}
 		if db != nil {
 			stores = append(stores, db)
@@ -84,7 +84,7 @@ func (d *dedupCommand) runToFile(cmd *cobra.Command, dir string) error {
 		}
 		defer file.abandon()
 		d.out = newOutput(cmd.Context(), file.File)
-		return d.withPending(filepath.Join(dir, pendingName), func(pending *winnow.DB) error {
+		return d.withPending(within(dir, pendingName), func(pending *winnow.DB) error {
 			if err := d.sift(cmd, sieve.Stores{pending, db}, pending.Apply); err != nil {
 				return err
 			}
@@ -107,7 +107,7 @@ func (d *dedupCommand) runToFile(cmd *cobra.Command, dir string) error {
 
 // storeAll copies the keys of pending to db, durably. An interrupt does not stop it.
 func storeAll(db *winnow.DB, label []byte, pending *winnow.DB) error {
-	const batchBytes = 16 << 20
+	const batchBytes = 256 << 20 // up to which they are stored all or none
 	var writes winnow.Batch
 	var err error
 	it := pending.Scan(winnow.Range{})

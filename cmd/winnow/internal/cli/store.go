@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -31,6 +32,9 @@ func withStore(dir string, opts winnow.Options, use func(*winnow.DB) error) erro
 	}
 	return err
 }
+
+// within names a file in dir. filepath.Join would clean the path, and mistake ".." after a link.
+func within(dir, name string) string { return dir + string(filepath.Separator) + name }
 
 // readStore opens a store read-only, so that it may be live and is never created.
 func readStore(dir string, use func(*winnow.DB) error) error {

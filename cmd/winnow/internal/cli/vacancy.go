@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -40,7 +39,7 @@ func (v *vacancy) restore() error {
 	if findVacancy(v.dir) != nil {
 		return nil
 	}
-	lockPath := v.path(manifest.WriterLock)
+	lockPath := within(v.dir, manifest.WriterLock)
 	lock, err := vfs.OS.Lock(lockPath)
 	if errors.Is(err, winnow.ErrLocked) {
 		return nil
@@ -66,8 +65,6 @@ func (v *vacancy) restore() error {
 	return err
 }
 
-func (v *vacancy) path(name string) string { return v.dir + string(filepath.Separator) + name }
-
 // removeFiles removes the store's own files, other than the writer's lock.
 func (v *vacancy) removeFiles() error {
 	entries, err := os.ReadDir(v.dir)
@@ -75,7 +72,7 @@ func (v *vacancy) removeFiles() error {
 	for _, entry := range entries {
 		_, numbered := manifest.ParseName(entry.Name())
 		if numbered || slices.Contains(named, entry.Name()) {
-			err = cmp.Or(err, os.Remove(v.path(entry.Name())))
+			err = cmp.Or(err, os.Remove(within(v.dir, entry.Name())))
 		}
 	}
 	return err

@@ -21,12 +21,11 @@ func (e *endless) Read(p []byte) (int, error) {
 
 func repeating(unit string) *endless { return &endless{text: strings.Repeat(unit, 1<<14)} }
 
-// readRegular reads without a goroutine that reads ahead, and returns the bytes allocated.
-func readRegular(t *testing.T, src io.Reader, opts Options) (records int, allocated uint64, err error) {
-	file := File{Regular: true, Open: func() (io.ReadCloser, error) { return io.NopCloser(src), nil }}
+// measure counts records, and the bytes allocated.
+func measure(t *testing.T, src io.Reader, opts Options) (records int, allocated uint64, err error) {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	for b, readErr := range ReadFiles(t.Context(), []File{file}, opts) {
+	for b, readErr := range ReadFiles(t.Context(), []File{regular(src)}, opts) {
 		if readErr == nil {
 			records += len(b.Keys)
 		}
@@ -50,7 +49,7 @@ func TestLongRecordsAreNotCopied(t *testing.T) {
 		{Lines, "", "a", "\nb"},
 	} {
 		src := io.MultiReader(strings.NewReader(c.start), io.LimitReader(repeating(c.unit), size), strings.NewReader(c.rest))
-		records, allocated, err := readRegular(t, src, Options{Format: c.format, Key: fields("id"), WantTexts: true, WantValues: true})
+		records, allocated, err := measure(t, src, Options{Format: c.format, Key: fields("id"), WantTexts: true, WantValues: true})
 		if err != nil || records != 2 || allocated > size {
 			t.Errorf("%q: %d records in %d bytes, error %v", c.start, records, allocated, err)
 		}
@@ -73,7 +72,7 @@ func TestEndlessRecordsAreRefusedAsSoonAsTheyAreBad(t *testing.T) {
 		{Dump, "", "a", "not a dump"},
 	} {
 		rest := repeating(c.unit)
-		_, _, err := readRegular(t, io.MultiReader(strings.NewReader(c.start), rest), Options{Format: c.format, Key: fields("id"), MaxKeyBytes: 100})
+		_, _, err := measure(t, io.MultiReader(strings.NewReader(c.start), rest), Options{Format: c.format, Key: fields("id"), MaxKeyBytes: 100})
 		if err == nil || !strings.Contains(err.Error(), c.want) || rest.read > ordinaryBytes {
 			t.Errorf("%s %q: error %v after %d bytes", c.format, c.start, err, rest.read)
 		}
@@ -94,7 +93,7 @@ func TestOrdinaryRecordsAllocateNothing(t *testing.T) {
 		}
 		input := text[0] + strings.Repeat(text[1], count)
 		allocations := testing.AllocsPerRun(1, func() {
-			if records, _, err := readRegular(t, strings.NewReader(input), opts); records != count {
+			if records, _, err := measure(t, strings.NewReader(input), opts); records != count {
 				t.Errorf("%s: %d records, error %v", format, records, err)
 			}
 		})

@@ -8,6 +8,7 @@ import (
 	"io"
 	"iter"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -29,12 +30,13 @@ type result struct {
 func fields(names ...string) recipe.Recipe { return recipe.Recipe{Fields: names} }
 
 func readAll(src io.Reader, opts Options) (result, error) {
-	return collect(Read(context.Background(), src, wantAll(opts)))
+	opts.WantTexts, opts.WantValues = true, opts.Value != ""
+	return collect(ReadFiles(context.Background(), []File{regular(src)}, opts))
 }
 
-func wantAll(opts Options) Options {
-	opts.WantTexts, opts.WantValues = true, opts.Value != ""
-	return opts
+// regular is a file whose reads reach the parser as they are, with nothing reading ahead.
+func regular(src io.Reader) File {
+	return File{Regular: true, Open: func() (io.ReadCloser, error) { return io.NopCloser(src), nil }}
 }
 
 func collect(batches iter.Seq2[*Batch, error]) (r result, _ error) {
@@ -259,7 +261,7 @@ func TestBatchesAreReusedWithoutMixingRecords(t *testing.T) {
 	for i := range 300_000 {
 		want = append(want, fmt.Sprint("key", i))
 	}
-	got, err := readAll(strings.NewReader(strings.Join(want, "\n")), Options{})
+	got, err := collect(Read(t.Context(), strings.NewReader(strings.Join(want, "\n")), Options{}))
 	if err != nil || !slices.Equal(got.keys, want) {
 		t.Errorf("%d keys, error %v", len(got.keys), err)
 	}
@@ -326,6 +328,28 @@ func FuzzRead(f *testing.F) {
 		}
 		if err != nil || !slices.Equal(again.keys, first.keys) {
 			t.Errorf("keys %q became %q, error %v", first.keys, again.keys, err)
+		}
+	})
+}
+
+// FuzzReadInPieces checks that where reads end changes neither records nor errors.
+func FuzzReadInPieces(f *testing.F) {
+	formats := []Format{Lines, CSV, TSV, JSONL}
+	for i, seed := range []string{"a\rb\r", "id,n\r\n1,\"a\r\nb\"\r\n\r\n2\r3,c", "id\tn\n1\t\"\n2\t\"", "{\"id\":1}\r\n{"} {
+		f.Add(seed, uint8(i), i%2 == 1, false)
+	}
+	f.Fuzz(func(t *testing.T, text string, format uint8, rejects, noHeader bool) {
+		opts := Options{Format: formats[int(format)%len(formats)], Key: fields("id"), WantRejects: rejects, NoHeader: noHeader}
+		if noHeader {
+			opts.Key = fields("2")
+		}
+		whole, wholeErr := readAll(strings.NewReader(text), opts)
+		if wholeErr != nil && strings.HasPrefix(wholeErr.Error(), "the input is") {
+			return // a packed file is known by its first read
+		}
+		pieces, piecesErr := readAll(iotest.OneByteReader(strings.NewReader(text)), opts)
+		if !reflect.DeepEqual(whole, pieces) || fmt.Sprint(wholeErr) != fmt.Sprint(piecesErr) {
+			t.Errorf("whole: %+v, %v\nin pieces: %+v, %v", whole, wholeErr, pieces, piecesErr)
 		}
 	})
 }

@@ -30,6 +30,7 @@ type table struct {
 
 	row           row
 	afterEmptyRow bool
+	firstLineFits bool // the row's first line is a whole row, if its open quote is text
 	record        record
 }
 
@@ -224,16 +225,16 @@ var errSwallowedRows = errors.New("a quote opens a cell of several lines, but ea
 
 // extendRow adds a line to a row that has a quoted cell open.
 func (t *table) extendRow() ([]byte, error) {
-	before := len(t.row.text)
-	text, err := t.lines.extend()
-	if err != nil || t.dialect.quoting != looseQuotes {
-		return text, err
-	}
 	isRow := func(line []byte) bool { return bytes.Count(line, []byte{'\t'})+1 >= t.needed }
-	if isRow(text[before:]) && isRow(text[:bytes.IndexAny(text, "\r\n")]) {
+	before := len(t.row.text)
+	if t.lines.number == t.lines.first {
+		t.firstLineFits = t.dialect.quoting == looseQuotes && isRow(t.row.text)
+	}
+	text, err := t.lines.extend()
+	if err == nil && t.firstLineFits && isRow(text[before:]) {
 		return nil, errSwallowedRows
 	}
-	return text, nil
+	return text, err
 }
 
 // vetRow refuses a row by its start.

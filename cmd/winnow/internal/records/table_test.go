@@ -2,7 +2,6 @@ package records
 
 import (
 	"encoding/csv"
-	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -96,13 +95,13 @@ func TestHeaderIsFoundAmongRowsFarDown(t *testing.T) {
 func readTables(t *testing.T, opts Options, texts ...string) (result, error) {
 	var files []File
 	for _, text := range texts {
-		files = append(files, File{Format: CSV, Regular: true, Open: func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(text)), nil }})
+		files = append(files, regular(strings.NewReader(text)))
 	}
 	return collect(ReadFiles(t.Context(), files, opts))
 }
 
 func TestLaterTablesArePrintedUnderTheFirstHeader(t *testing.T) {
-	opts := Options{Key: fields("id"), WantTexts: true}
+	opts := Options{Format: CSV, Key: fields("id"), WantTexts: true}
 	got, err := readTables(t, opts, "", "id,n\n1,a", "N;ID\nb,\"c\";2\n\"d\";3\n", "id, n\n4, e\n", "id,n\n")
 	if want := []string{"1,a", `2,"b,""c"""`, `3,"d"`, "4,e"}; err != nil || got.header != "id,n" || !slices.Equal(got.texts, want) {
 		t.Errorf("%q, then %q, error %v", got.header, got.texts, err)
