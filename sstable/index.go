@@ -54,7 +54,8 @@ func (t *Table) partition(i int, buf *[]byte) (partition, error) {
 		return t.readPartition(i, buf)
 	}
 	data := t.partitionIn(*index, i)
-	prefetchPartition(data)
+	// One wait for all its offsets and abbreviations, not one for each step of the search.
+	kv.Prefetch(&data[0], 2*8*partitionBlocks/64+1)
 	return t.splitPartition(i, data), nil
 }
 
@@ -62,9 +63,6 @@ func (t *Table) partitionIn(index []byte, i int) []byte {
 	base := t.partitions.at(0)
 	return index[t.partitions.at(i)-base : t.partitions.at(i+1)-base-kv.ChecksumBytes]
 }
-
-// prefetchPartition makes one wait for all its offsets and abbreviations, not one for each step of the search.
-func prefetchPartition(data []byte) { kv.Prefetch(&data[0], 2*8*partitionBlocks/64+1) }
 
 func (t *Table) readPartition(i int, buf *[]byte) (partition, error) {
 	stored, err := t.read(buf, t.partitions.at(i), t.partitions.at(i+1))

@@ -2,6 +2,7 @@ package sstable
 
 import (
 	"github.com/winnow/winnow/internal/cache"
+	"github.com/winnow/winnow/kv"
 	"github.com/winnow/winnow/vfs"
 )
 
@@ -9,7 +10,7 @@ import (
 // and never fails: what it cannot do is left to the lookup. The zero Prefetch does nothing.
 type Prefetch struct {
 	table     *Table
-	partition int
+	partition partition
 	// Once it has come all the way, it spares the lookup its search of the index.
 	block  int
 	extent Extent
@@ -19,10 +20,11 @@ func (p *Prefetch) reached(t *Table) bool { return p.table == t && p.extent.End 
 
 // PrefetchIndex starts loading the part of the index, and of the cache, that a lookup of key will need.
 func (r *Run) PrefetchIndex(key []byte, hash uint64, c *cache.Cache) Prefetch {
-	if t := r.Find(key); t.Spans(key) {
-		return t.prefetchIndex(key, hash, c)
+	t := r.Find(key)
+	if !t.Spans(key) || !t.surelyPasses(hash) {
+		return Prefetch{}
 	}
-	return Prefetch{}
+	return t.prefetchIndex(key, hash, c)
 }
 
 func (t *Table) prefetchIndex(key []byte, hash uint64, c *cache.Cache) Prefetch {
@@ -32,23 +34,29 @@ func (t *Table) prefetchIndex(key []byte, hash uint64, c *cache.Cache) Prefetch 
 	}
 	c.Prefetch(t.cacheHash(hash))
 	i := t.top.find(key)
-	prefetchPartition(t.partitionIn(*index, i))
-	return Prefetch{table: t, partition: i}
+	p := t.splitPartition(i, t.partitionIn(*index, i))
+	kv.Prefetch(&p.blocks[0], 8*partitionBlocks/64+1)
+	return Prefetch{table: t, partition: p, block: i * partitionBlocks}
 }
 
-// PrefetchBlock starts loading key's block, from the disk if it is not in memory.
-func (p *Prefetch) PrefetchBlock(key []byte, hash uint64, wantValue bool, c *cache.Cache) {
-	t := p.table
-	if t == nil || c.MayHave(t.cacheHash(hash)) {
+// PrefetchExtent finds key's block, and starts loading its place in the file.
+func (p *Prefetch) PrefetchExtent(key []byte, hash uint64, c *cache.Cache) {
+	if p.table == nil || c.MayHave(p.table.cacheHash(hash)) {
+		p.table = nil
 		return
 	}
-	index := t.index.Load()
-	if index == nil || !t.surelyPasses(hash) || !t.beginRead() {
+	place := p.partition.blocks.find(key)
+	p.block += place
+	kv.Prefetch(&p.partition.sections[8*place], 1)
+}
+
+// PrefetchBlock starts loading the block, from the disk if it is not in memory.
+func (p *Prefetch) PrefetchBlock(wantValue bool) {
+	t := p.table
+	if t == nil || !t.beginRead() {
 		return
 	}
 	defer t.endRead()
-	partition := t.splitPartition(p.partition, t.partitionIn(*index, p.partition))
-	p.block = p.partition*partitionBlocks + partition.blocks.find(key)
-	p.extent = partition.extent(p.block)
+	p.extent = p.partition.extent(p.block)
 	vfs.Prefetch(t.file, p.extent.Keys, p.extent.firstRead(wantValue)-p.extent.Keys)
 }

@@ -84,7 +84,7 @@ func (r *mappedReader) Prefetch(offset, bytes int64) {
 	if bytes <= 0 || offset < 0 || offset+bytes > r.size {
 		return
 	}
-	warm := !r.blind.Load()
+	warm := !r.blind.Load() && r.reads.Load() >= 0
 	for page := uint(offset) >> pageShift; warm && page <= uint(offset+bytes-1)>>pageShift; page++ {
 		warm = r.isWarm(page)
 	}

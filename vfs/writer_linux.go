@@ -13,12 +13,17 @@ type linuxWriter struct {
 	use               Use
 	written, reserved int64
 	started           int64      // how much is on its way to the disk
+	large             bool       // the last write to a SyncedLog was
 	mapped            *mappedLog // of an UnsyncedLog, up to reserved; may be nil
 }
 
 // writeBehindBytes of a Bulk file are sent to the disk at a time. One burst at
 // its Sync would hold up the flush, and every sync of the log behind it.
 const writeBehindBytes = 2 << 20
+
+// A record of largeRecordBytes is sent to the disk at once, so that its writer can
+// work until the Sync. And zeroing ahead of such records costs more than it saves.
+const largeRecordBytes = 64 << 10
 
 func newWriter(file *os.File, use Use) Writer { return &linuxWriter{File: file, use: use} }
 
@@ -30,7 +35,11 @@ func (w *linuxWriter) Write(data []byte) (int, error) {
 	}
 	n, err := w.WriteAt(data, w.written)
 	w.written += int64(n)
-	if w.use == Bulk && w.written-w.started >= writeBehindBytes {
+	if w.use == SyncedLog {
+		w.large = len(data) >= largeRecordBytes
+		w.started = w.written - int64(n)
+	}
+	if w.large || w.use == Bulk && w.written-w.started >= writeBehindBytes {
 		// Only a hint, and one that leaves any error for Sync to report.
 		_ = unix.SyncFileRange(int(w.Fd()), w.started, w.written-w.started, unix.SYNC_FILE_RANGE_WRITE)
 		w.started = w.written
@@ -53,7 +62,7 @@ func (w *linuxWriter) Reserve(size int64) error {
 	if err := w.unmap(); err != nil {
 		return err
 	}
-	if w.use == SyncedLog && size-w.reserved <= maxZeroedBytes {
+	if w.use == SyncedLog && !w.large && size-w.reserved <= maxZeroedBytes {
 		if err := w.zero(max(w.reserved, w.written), size); err != nil {
 			return err
 		}

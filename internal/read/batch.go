@@ -62,13 +62,19 @@ func (s *Snapshot) GetMany(keys [][]byte, wantValue bool, found func(place int, 
 }
 
 func (s *Snapshot) searchMany(keys [][]byte, candidates []candidate, wantValue bool, found func(int, []byte, Info)) error {
-	if len(candidates) > 1 {
-		s.prefetch(keys, candidates, wantValue)
+	if len(candidates) == 0 {
+		return nil
 	}
+	l := sstable.Lookup{WantValue: wantValue, Cache: s.reader.Cache}
+	if !s.TryPin() {
+		return kv.ErrClosed
+	}
+	defer s.endSearch(&l)
+	s.prefetch(keys, candidates, wantValue)
 	for i := range candidates {
 		c := &candidates[i]
-		lookup := sstable.Lookup{Hash: c.hash, WantValue: wantValue, Prefetch: c.block}
-		value, info, err := s.search(&lookup, []byte{}, keys[c.place], c.maybe, nil)
+		l.Hash, l.Prefetch = c.hash, c.block
+		value, info, err := s.answer(&l, []byte{}, keys[c.place], c.maybe, nil)
 		if err != nil {
 			return err
 		}
@@ -84,12 +90,15 @@ func (s *Snapshot) searchMany(keys [][]byte, candidates []candidate, wantValue b
 func (s *Snapshot) prefetch(keys [][]byte, candidates []candidate, wantValue bool) {
 	for i := range candidates {
 		c := &candidates[i]
-		if run := bits.TrailingZeros64(c.maybe >> len(s.Memtables)); c.maybe>>len(s.Memtables) != 0 && run < len(s.Runs) {
-			c.block = s.Runs[run].PrefetchIndex(keys[c.place], c.hash, s.reader.Cache)
+		if runs := c.maybe >> len(s.Memtables); runs != 0 {
+			c.block = s.Runs[bits.TrailingZeros64(runs)].PrefetchIndex(keys[c.place], c.hash, s.reader.Cache)
 		}
 	}
 	for i := range candidates {
 		c := &candidates[i]
-		c.block.PrefetchBlock(keys[c.place], c.hash, wantValue, s.reader.Cache)
+		c.block.PrefetchExtent(keys[c.place], c.hash, s.reader.Cache)
+	}
+	for i := range candidates {
+		candidates[i].block.PrefetchBlock(wantValue)
 	}
 }

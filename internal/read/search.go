@@ -19,19 +19,28 @@ func (s *Snapshot) search(l *sstable.Lookup, dst, key []byte, maybe uint64, trac
 	if trace == nil { // a trace always shows the block
 		l.Cache = s.reader.Cache
 	}
+	dst, info, err = s.answer(l, dst, key, maybe, trace)
+	s.endSearch(l)
+	return dst, info, err
+}
+
+func (s *Snapshot) answer(l *sstable.Lookup, dst, key []byte, maybe uint64, trace *Trace) ([]byte, Info, error) {
 	outcome, err := s.decide(l, key, maybe, trace)
-	if outcome == kv.Found && err == nil {
-		info = Info{true, l.ValueBytes, l.Entry.Expiry}
+	if outcome != kv.Found || err != nil {
+		return dst, Info{}, err
 	}
-	if info.Found && l.WantValue {
+	if l.WantValue {
 		dst = append(dst, l.Entry.Value...)
 	}
+	return dst, Info{true, l.ValueBytes, l.Entry.Expiry}, nil
+}
+
+func (s *Snapshot) endSearch(l *sstable.Lookup) {
 	if l.Scratch != nil {
 		scratches.Put(l.Scratch)
 	}
 	s.Release()
 	s.reader.Counters.stripe().add(l)
-	return dst, info, err
 }
 
 // decide asks each run in turn, newest first, until one decides.
