@@ -18,7 +18,10 @@ type Range struct{ Start, End []byte }
 func (r Range) bounds() kv.Range { return kv.Range(r) }
 
 // Prefix returns the range of the keys that start with p.
-func Prefix(p []byte) Range { return Range{bytes.Clone(p), kv.PrefixEnd(p)} }
+func Prefix(p []byte) Range {
+	both := kv.AppendPrefixEnd(append(make([]byte, 0, 2*len(p)), p...), p)
+	return Range{both[:len(p):len(p)], both[len(p):]}
+}
 
 // An Iterator walks the keys of a range, in either direction, as they were
 // when it was made. It belongs to one goroutine at a time.
@@ -27,6 +30,7 @@ func Prefix(p []byte) Range { return Range{bytes.Clone(p), kv.PrefixEnd(p)} }
 // failed, Next and Prev return false until First, Last or a seek.
 type Iterator struct {
 	scanner  *read.Scanner // nil once closed
+	emptyIn  *read.Reader  // stands in for the scanner, if the filters have shown that there is no key
 	entry    *kv.Entry     // nil when unpositioned
 	dir      kv.Direction  // 0 before the first move
 	err      error         // once closed
@@ -99,7 +103,7 @@ func (it *Iterator) seek(key []byte, dir kv.Direction) bool {
 		}
 		return it.moved(it.scanner.Seek(key, dir))
 	}
-	if it.err == nil {
+	if it.err == nil && it.emptyIn == nil {
 		it.err = ErrClosed
 	}
 	return false
@@ -183,13 +187,16 @@ func (it *Iterator) Err() error {
 	if it.scanner != nil {
 		return public(it.scanner.Err())
 	}
+	if it.emptyIn != nil && it.emptyIn.Closed() {
+		return ErrClosed
+	}
 	return it.err
 }
 
 // Close releases the iterator, and returns Err's error.
 func (it *Iterator) Close() error {
+	it.err, it.emptyIn = it.Err(), nil
 	if it.scanner != nil {
-		it.err = it.Err()
 		it.scanner.Close()
 		it.scanner, it.dir = nil, 0
 		it.land(nil)

@@ -57,6 +57,11 @@ type Options struct {
 	// is slower and as exact. The default is no cap.
 	FilterMemoryBytes int64
 
+	// PrefixFilter gives tables and memtables a second filter, of their keys'
+	// prefixes. The store remembers the rule, and the zero value keeps it. Tables that
+	// were written under another rule get the new filter when they are next compacted.
+	PrefixFilter PrefixRule
+
 	// CacheBytes caps the memory that holds popular entries, decoded: from 256 KiB
 	// to 1 TiB. It is taken only as it fills. The default is 16 MiB.
 	CacheBytes int64
@@ -115,7 +120,7 @@ func (o *Options) resolved() (vfs.FS, engine.Options, error) {
 	return r.FS, engine.Options{
 		Options: version.Options{
 			ReadOnly: r.ReadOnly, MustExist: r.MustExist, MaxDiskBytes: r.MaxDiskBytes, MemoryCap: r.FilterMemoryBytes,
-			Now: r.Now, ClockGrace: r.ClockGrace, Logger: r.Logger,
+			Now: r.Now, ClockGrace: r.ClockGrace, Logger: r.Logger, NewPrefixRule: r.PrefixFilter.resolved(),
 		},
 		Config: compaction.Config{
 			MemtableBytes: r.MemtableBytes, TableBytes: r.TableBytes, Compress: !r.NoCompression,
@@ -149,5 +154,5 @@ func (o *Options) check() error {
 	case o.ClockGrace < 0:
 		return fmt.Errorf("ClockGrace is %v; it must not be negative", o.ClockGrace)
 	}
-	return nil
+	return o.PrefixFilter.check()
 }

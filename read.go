@@ -50,9 +50,6 @@ func (db *DB) Stat(key []byte) (Info, error) {
 	return infoOf(db.reader.Get(probe, nil, key, false))
 }
 
-// HasPrefix reports whether any key starts with prefix. The answer is exact.
-func (db *DB) HasPrefix(prefix []byte) (bool, error) { return hasAny(db.Scan(Prefix(prefix))) }
-
 // HasMany sets found[i] to whether keys[i] is there, all at one moment. It is
 // faster than a loop of Has, as the keys' waits for memory and for the disk overlap.
 func (db *DB) HasMany(keys [][]byte, found []bool) error {
@@ -76,7 +73,11 @@ func (db *DB) GetMany(keys [][]byte) ([][]byte, error) {
 }
 
 // Scan returns an iterator over r that sees the store as it is now. Close it.
+// If r lies within one prefix of [Options.PrefixFilter], it skips the tables that lack that.
 func (db *DB) Scan(r Range) *Iterator {
+	if db.reader.RejectsRange(r.bounds()) {
+		return &Iterator{emptyIn: db.reader}
+	}
 	m, err := db.reader.Pin()
 	return newIterator(&m, err, r)
 }

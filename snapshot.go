@@ -57,9 +57,6 @@ func (s *Snapshot) Has(key []byte) (bool, error) { return isThere(s.get(nil, key
 // Stat is [DB.Stat] in the snapshot.
 func (s *Snapshot) Stat(key []byte) (Info, error) { return infoOf(s.get(nil, key, false)) }
 
-// HasPrefix is [DB.HasPrefix] in the snapshot.
-func (s *Snapshot) HasPrefix(prefix []byte) (bool, error) { return hasAny(s.Scan(Prefix(prefix))) }
-
 // HasMany is [DB.HasMany] in the snapshot.
 func (s *Snapshot) HasMany(keys [][]byte, found []bool) error {
 	m := s.pinned.Load()

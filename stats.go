@@ -38,9 +38,17 @@ type Stats struct {
 	CacheBytes int64  `json:"cache_bytes"`
 	CacheHits  uint64 `json:"cache_hits"`
 
-	BlockReads     uint64 `json:"block_reads"`     // data blocks read by point lookups
-	FilterRejects  uint64 `json:"filter_rejects"`  // a table's filter said no
-	FalsePositives uint64 `json:"false_positives"` // a table's filter said maybe, and the table lacked the key
+	BlockReads     uint64 `json:"block_reads"`      // data blocks read by point lookups
+	FilterRejects  uint64 `json:"filter_rejects"`   // a table's filter said no
+	FalsePositives uint64 `json:"false_positives"`  // a table's filter said maybe, and the table lacked the key
+	ScanBlockReads uint64 `json:"scan_block_reads"` // data blocks read by HasPrefix, and by iterators that have been closed
+
+	// PrefixRule is the store's. PrefixFilterTables of the tables have a filter by that rule.
+	PrefixRule         PrefixRule `json:"prefix_rule"`
+	PrefixFilterTables int        `json:"prefix_filter_tables"`
+	PrefixFilterBytes  int64      `json:"prefix_filter_bytes"` // by any rule
+	PrefixRejects      uint64     `json:"prefix_rejects"`      // a table's prefix filter said no
+
 	// PredictedReadsPerMiss is the sum of the levels' predicted rates.
 	PredictedReadsPerMiss float64 `json:"predicted_reads_per_miss"`
 
@@ -98,6 +106,7 @@ func (db *DB) Stats() Stats {
 		OpenIterators: reads.OpenIterators, OpenSnapshots: int(db.snapshots.Load()),
 		BlockReads: reads.BlockReads, FilterRejects: reads.Rejects, FalsePositives: reads.FalsePositives,
 		OpenTransactions: work.Transactions, Conflicts: work.Conflicts,
+		ScanBlockReads: reads.ScanBlockReads, PrefixRejects: reads.PrefixRejects,
 		CacheBytes: db.reader.Cache.Bytes(), CacheHits: reads.CacheHits,
 		WriteAmplification: ratio(work.FlushedBytes+work.CompactedBytes, work.FlushedBytes),
 		SpaceAmplification: ratio(work.StoredBytes, work.LiveBytes),
@@ -127,7 +136,12 @@ func (db *DB) Stats() Stats {
 	}
 	for table := range work.Version.Tables {
 		s.FilterMemoryBytes += table.MemoryBytes()
+		s.PrefixFilterBytes += table.PrefixFilter.Bytes()
+		if rule := table.PrefixFilter.Rule; rule.Exists() && rule == work.Version.PrefixRule {
+			s.PrefixFilterTables++
+		}
 	}
+	s.PrefixRule = ruleOf(work.Version.PrefixRule)
 	s.ReadAmplification = s.Memtables + len(s.Levels)
 	return s
 }

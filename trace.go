@@ -13,17 +13,27 @@ import (
 )
 
 // Explain looks key up as Get does, and records what each run said.
-func (db *DB) Explain(key []byte) (*Trace, error) {
+func (db *DB) Explain(key []byte) (*Trace, error) { return db.explain(key, false) }
+
+// ExplainPrefix records what each run says to HasPrefix. Every run has a step,
+// whose outcome is that of the run's first entry under the prefix.
+func (db *DB) ExplainPrefix(prefix []byte) (*Trace, error) { return db.explain(prefix, true) }
+
+func (db *DB) explain(key []byte, isPrefix bool) (*Trace, error) {
 	snapshot, err := db.reader.Pin()
 	if err != nil {
 		return nil, err
 	}
 	defer snapshot.Release()
-	found, err := snapshot.Explain(key)
+	explain := snapshot.Explain
+	if isPrefix {
+		explain = snapshot.ExplainPrefix
+	}
+	found, err := explain(key)
 	if err != nil {
 		return nil, public(err)
 	}
-	trace := &Trace{Key: found.Key, Hash: found.Hash, Found: found.Found, BlockReads: int(found.BlockReads)}
+	trace := &Trace{Key: found.Key, IsPrefix: isPrefix, Hash: found.Hash, Found: found.Found, BlockReads: int(found.BlockReads)}
 	for _, step := range found.Steps {
 		trace.Steps = append(trace.Steps, publicStep(step))
 	}
@@ -74,7 +84,10 @@ func (o Outcome) MarshalText() ([]byte, error) { return []byte(o.String()), nil 
 
 // A Trace records one lookup. It prints itself, and marshals to JSON.
 type Trace struct {
-	Key        []byte
+	Key []byte
+	// IsPrefix says that Key is a prefix. Hash is then that of the part of it that
+	// the store's rule takes, or 0 if the rule takes none.
+	IsPrefix   bool
 	Hash       uint64
 	Found      bool
 	BlockReads int
@@ -111,7 +124,14 @@ type BlockRead struct {
 // String gives a line for each step.
 func (t *Trace) String() string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "key %q, hash %016x\n", t.Key, t.Hash)
+	switch {
+	case !t.IsPrefix:
+		fmt.Fprintf(&text, "key %q, hash %016x\n", t.Key, t.Hash)
+	case t.Hash == 0:
+		fmt.Fprintf(&text, "prefix %q, which no prefix filter covers\n", t.Key)
+	default:
+		fmt.Fprintf(&text, "prefix %q, hash %016x\n", t.Key, t.Hash)
+	}
 	for _, step := range t.Steps {
 		table := step.Table
 		if number, _, hasID := strings.Cut(table, "-"); hasID { // a shell's pattern for it reads better
@@ -153,9 +173,10 @@ func (t *Trace) MarshalJSON() ([]byte, error) {
 	return json.Marshal(struct {
 		Key        string `json:"key"`
 		KeyHex     string `json:"key_hex"`
+		IsPrefix   bool   `json:"is_prefix,omitempty"`
 		Hash       string `json:"hash"`
 		Found      bool   `json:"found"`
 		BlockReads int    `json:"block_reads"`
 		Steps      []Step `json:"steps"`
-	}{string(t.Key), hex.EncodeToString(t.Key), fmt.Sprintf("%016x", t.Hash), t.Found, t.BlockReads, t.Steps})
+	}{string(t.Key), hex.EncodeToString(t.Key), t.IsPrefix, fmt.Sprintf("%016x", t.Hash), t.Found, t.BlockReads, t.Steps})
 }

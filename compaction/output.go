@@ -74,7 +74,7 @@ type Output struct {
 func (s *State) NewOutput(dir manifest.Dir, nextNumber *atomic.Uint64, run Prospect) *Output {
 	return &Output{
 		Dir: dir, NextNumber: nextNumber, Sizes: s.Sizes(), Now: s.Now,
-		Options: sstable.WriterOptions{BitsPerKey: s.Budget.Bits(run), Compress: s.Compress},
+		Options: sstable.WriterOptions{BitsPerKey: s.Budget.Bits(run), Compress: s.Compress, PrefixRule: s.PrefixRule},
 	}
 }
 

@@ -21,6 +21,7 @@ type Config struct {
 	TableBytes int64
 	Budget     Budget
 	Compress   bool
+	PrefixRule kv.PrefixRule
 }
 
 // State is what the policy decides from.

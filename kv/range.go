@@ -3,6 +3,7 @@ package kv
 import (
 	"bytes"
 	"encoding/binary"
+	"iter"
 	"math/bits"
 	"slices"
 	"sort"
@@ -57,6 +58,18 @@ func (r Range) Exit(dir Direction) []byte {
 		return r.End
 	}
 	return r.Start
+}
+
+// Without yields the parts of r that lie below and above other, which overlaps it.
+func (r Range) Without(other Range) iter.Seq[Range] {
+	return func(yield func(Range) bool) {
+		if bytes.Compare(r.Start, other.Start) < 0 && !yield(Range{r.Start, other.Start}) {
+			return
+		}
+		if len(other.End) > 0 && Before(other.End, r.End) {
+			yield(Range{other.End, r.End})
+		}
+	}
 }
 
 // Equal reports whether the ranges have the same bounds.
@@ -121,15 +134,18 @@ func Separator(last, next []byte) []byte { return next[:SharedPrefix(last, next)
 
 // PrefixEnd returns the least key above all that start with prefix, or an
 // empty slice if there is none.
-func PrefixEnd(prefix []byte) []byte {
-	end := bytes.Clone(prefix)
-	for len(end) > 0 && end[len(end)-1] == 0xff {
-		end = end[:len(end)-1]
+func PrefixEnd(prefix []byte) []byte { return AppendPrefixEnd(nil, prefix) }
+
+// AppendPrefixEnd appends what PrefixEnd returns.
+func AppendPrefixEnd(dst, prefix []byte) []byte {
+	for i := len(prefix) - 1; i >= 0; i-- {
+		if prefix[i] < 0xff {
+			dst = append(dst, prefix[:i+1]...)
+			dst[len(dst)-1]++
+			break
+		}
 	}
-	if len(end) > 0 {
-		end[len(end)-1]++
-	}
-	return end
+	return dst
 }
 
 // SharedPrefix returns how many leading bytes a and b have in common.

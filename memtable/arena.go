@@ -1,6 +1,7 @@
 package memtable
 
 import (
+	"iter"
 	"sync/atomic"
 
 	"github.com/winnow/winnow/kv"
@@ -85,21 +86,27 @@ const lookAhead = 6
 // prefetch starts loading a record of about size bytes.
 func (a *arena) prefetch(at ref, size int) { kv.Prefetch(&a.record(at)[0], min(size/64+2, 20)) }
 
-// each visits the records after the one at done, up to the one at horizon.
+// after yields the records after the one at done, up to the one at horizon. Each entry is good until the next.
+func (a *arena) after(done, horizon ref) iter.Seq2[ref, *kv.Entry] {
+	return func(yield func(ref, *kv.Entry) bool) {
+		var entry kv.Entry
+		for at := max(done, chunkBytes); done < horizon; {
+			record, n := a.record(at), a.decode(at, &entry)
+			switch {
+			case at > done && !yield(at, &entry), at == horizon: // what follows may be being written
+				return
+			case n < len(record) && record[n] != 0:
+				at += ref(n)
+			default:
+				at = at&^(chunkBytes-1) + chunkBytes
+			}
+		}
+	}
+}
+
+// each visits the records that after yields.
 func (a *arena) each(done, horizon ref, visit func(at ref, entry *kv.Entry)) {
-	var entry kv.Entry
-	for at := max(done, chunkBytes); done < horizon; {
-		record, n := a.record(at), a.decode(at, &entry)
-		if at > done {
-			visit(at, &entry)
-		}
-		switch {
-		case at == horizon: // what follows may be being written
-			return
-		case n < len(record) && record[n] != 0:
-			at += ref(n)
-		default:
-			at = at&^(chunkBytes-1) + chunkBytes
-		}
+	for at, entry := range a.after(done, horizon) {
+		visit(at, entry)
 	}
 }

@@ -26,7 +26,7 @@ func (c *Cursor) Seek(key []byte, dir kv.Direction) *kv.Entry {
 	c.dir = dir
 	c.load(key)
 	if len(key) > 0 {
-		c.place, _ = c.snapshot.table.order.search(c.refs, key)
+		c.place, _ = search(&c.snapshot.table.records, c.refs, key)
 		if dir == kv.Forward {
 			c.place--
 		}
@@ -36,19 +36,9 @@ func (c *Cursor) Seek(key []byte, dir kv.Direction) *kv.Entry {
 
 // load takes the leaf that a seek to key lands in, and stops one step short of it.
 func (c *Cursor) load(key []byte) {
-	order := &c.snapshot.table.order
-	var found leaf
-	order.mu.Lock()
-	order.catchUp(c.snapshot.horizon)
-	if c.dir == kv.Forward {
-		found, c.beyond = order.leafOf(key)
-	} else {
-		found = order.leafBefore(key)
-		c.beyond = found.start
-	}
-	order.mu.Unlock()
-
-	c.refs, c.place = found.refs, -1
+	var bounds kv.Range
+	bounds, c.refs = c.snapshot.table.order.sortedLeafAt(key, c.dir, c.snapshot.horizon)
+	c.beyond, c.place = bounds.Exit(c.dir), -1
 	if c.dir == kv.Backward {
 		c.place = len(c.refs)
 	}

@@ -17,14 +17,19 @@ const filterBitsPerKey = 10
 // replaced, never changed, so that readers may go on using it.
 type index struct {
 	filter   blocked.Array
+	prefixes blocked.Array   // a filter of the keys' prefixes, if there is a rule
 	slots    []atomic.Uint64 // the hash's low bits, then a ref; linear probing
 	capacity int
 }
 
-// newIndex makes a new filter even where it reuses slots, since a miss probes that unpinned.
-func newIndex(capacity int, pool *pool) *index {
-	filter := blocked.MakeArray(capacity*filterBitsPerKey/blocked.BlockBits, 1)
-	return &index{filter: filter, slots: pool.emptySlots(capacity + capacity/2), capacity: capacity}
+// newIndex makes new filters even where it reuses slots, since a miss probes those unpinned.
+func newIndex(capacity int, rule kv.PrefixRule, pool *pool) *index {
+	blocks := capacity * filterBitsPerKey / blocked.BlockBits
+	x := &index{filter: blocked.MakeArray(blocks, 1), slots: pool.emptySlots(capacity + capacity/2), capacity: capacity}
+	if rule.Exists() {
+		x.prefixes = blocked.MakeArray(blocks, 1)
+	}
+	return x
 }
 
 func (x *index) home(hash uint64) int { return int(blocked.BlockIndex(hash, uint64(len(x.slots)))) }
@@ -52,4 +57,12 @@ func (x *index) find(records *arena, key []byte, hash uint64) (*atomic.Uint64, r
 func (x *index) set(slot *atomic.Uint64, hash uint64, at ref) {
 	slot.Store(hash<<refBits | uint64(at))
 	x.filter.Block(hash).Add(hash)
+}
+
+// addPrefix adds a prefix to its filter, unless it is nil.
+func (x *index) addPrefix(prefix []byte) {
+	if prefix != nil {
+		hash := blocked.Hash(prefix)
+		x.prefixes.Block(hash).Add(hash)
+	}
 }

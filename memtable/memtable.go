@@ -2,7 +2,7 @@
 //
 // Entries are appended to an arena. A Bloom filter and a hash index answer
 // point lookups, and a B-tree keeps the keys in order for scans and flushes.
-// The tree catches up when order is asked for, so a write never waits for it.
+// The tree catches up behind the writer.
 //
 // One goroutine writes. Any number read, each through a [Snapshot].
 package memtable
@@ -16,8 +16,8 @@ import (
 
 const (
 	minCapacity = 256
-	// Besides its record, a key takes room in the index and the tree, and an
-	// entry takes room while it is sorted.
+	// Besides its record, a key takes room in the index, and an
+	// entry takes room in a leaf.
 	keyOverhead   = 16
 	entryOverhead = 16
 	rangeOverhead = 128
@@ -28,9 +28,10 @@ const Headroom = 1.25
 
 // A Memtable is a sorted run that is still being written.
 type Memtable struct {
-	filter  blocked.Slot // the index's
-	index   atomic.Pointer[index]
-	records arena
+	filter, prefixFilter blocked.Slot // the index's
+	prefixRule           kv.PrefixRule
+	index                atomic.Pointer[index]
+	records              arena
 
 	// The writer's own.
 	last      ref
@@ -38,6 +39,8 @@ type Memtable struct {
 	entries   int
 	overhead  int64
 	fullBytes int64
+	backlog   chan<- struct{}
+	askedAt   int // how many entries there were at the last signal
 	deleting  rangeTombstones
 
 	// What readers see of that.
@@ -52,22 +55,28 @@ type Memtable struct {
 }
 
 // New returns an empty memtable, which grows as needed.
-func New() *Memtable { return newMemtable(0, new(pool)) }
+func New() *Memtable { return NewWithPrefixes(kv.PrefixRule{}) }
+
+// NewWithPrefixes is New for a memtable that also has a filter of its keys' prefixes.
+func NewWithPrefixes(rule kv.PrefixRule) *Memtable { return newMemtable(0, rule, new(pool)) }
 
 // Next returns an empty memtable with room for about so many keys, which will use
 // the memory that this one's predecessors and successors have finished with.
-func (m *Memtable) Next(keys int) *Memtable { return newMemtable(keys, m.records.pool) }
+func (m *Memtable) Next(keys int) *Memtable { return newMemtable(keys, m.prefixRule, m.records.pool) }
 
-func newMemtable(keys int, pool *pool) *Memtable {
-	m := new(Memtable)
+func newMemtable(keys int, rule kv.PrefixRule, pool *pool) *Memtable {
+	m := &Memtable{prefixRule: rule}
 	m.records.init(pool)
-	m.order.init(&m.records, &m.counts)
-	m.use(newIndex(max(keys, minCapacity), pool))
+	m.order.records = &m.records
+	m.use(newIndex(max(keys, minCapacity), rule, pool))
 	return m
 }
 
-// Expect says at how many bytes the memtable will be full. It is for the writer.
-func (m *Memtable) Expect(fullBytes int64) { m.fullBytes = fullBytes }
+// Expect tells the memtable at how many bytes it will be full, and where to signal
+// when it is time to call CatchUp. It is for the writer.
+func (m *Memtable) Expect(fullBytes int64, backlog chan<- struct{}) {
+	m.fullBytes, m.backlog = fullBytes, backlog
+}
 
 // Prefetch starts loading what Add will need for key. Any goroutine may call it.
 func (m *Memtable) Prefetch(key []byte) { m.index.Load().prefetch(blocked.Hash(key)) }
@@ -117,6 +126,7 @@ func (m *Memtable) add(entry *kv.Entry, hash uint64) {
 	if overwritten == 0 {
 		m.keys++
 		m.overhead += keyOverhead
+		index.addPrefix(m.prefixRule.Of(entry.Key))
 	}
 }
 
@@ -146,7 +156,7 @@ func (m *Memtable) grow() *index {
 	if fill := float64(m.records.bytes+m.overhead) / float64(m.fullBytes); fill > 1.0/8 {
 		capacity = max(capacity, int(Headroom*float64(m.keys)/fill))
 	}
-	grown := newIndex(capacity, m.records.pool)
+	grown := newIndex(capacity, m.prefixRule, m.records.pool)
 	// A write waits for this, so the slots are prefetched some way ahead of their use.
 	var ahead [16]struct {
 		key  []byte
@@ -167,6 +177,7 @@ func (m *Memtable) grow() *index {
 	m.records.each(0, m.last, func(at ref, entry *kv.Entry) {
 		if entry.Kind != kv.DeleteRange {
 			enter(entry.Key, at)
+			grown.addPrefix(m.prefixRule.Of(entry.Key))
 		}
 	})
 	for range ahead {
@@ -179,10 +190,17 @@ func (m *Memtable) grow() *index {
 func (m *Memtable) use(index *index) {
 	m.index.Store(index)
 	m.filter.Store(&index.filter)
+	if m.prefixRule.Exists() {
+		m.prefixFilter.Store(&index.prefixes)
+	}
 }
 
 // Publish shows readers everything added so far, all at once.
 func (m *Memtable) Publish() {
+	if m.entries >= m.askedAt+batchEntries && m.backlog != nil {
+		m.boundBacklog()
+		defer m.askToCatchUp()
+	}
 	if m.deleting.horizon > ref(m.horizon.Load()) {
 		m.deleted.Store(m.deleting.snapshot(m.last))
 	}
@@ -212,6 +230,9 @@ func (m *Memtable) Expiries() (least, greatest kv.Time) {
 
 // Filter returns the filter of the keys added so far.
 func (m *Memtable) Filter() *blocked.Slot { return &m.filter }
+
+// PrefixFilter returns the filter of their prefixes. Without a rule it holds nil.
+func (m *Memtable) PrefixFilter() *blocked.Slot { return &m.prefixFilter }
 
 // A Snapshot is a memtable as it was at one Publish. Snapshots can be compared.
 type Snapshot struct {

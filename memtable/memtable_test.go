@@ -92,8 +92,8 @@ func TestAnOverwrittenKeyTakesOnePlaceInTheTree(t *testing.T) {
 		}
 	}
 	got := strings.Join(walk(m.Snapshot(), nil, kv.Forward), " ")
-	if only, _ := m.order.leaves.Min(); got != "hot=9999" || m.order.leaves.Len() != 1 || !slices.Equal(only.refs, []ref{m.last}) {
-		t.Errorf("walked %q; the first leaf holds %v", got, only.refs)
+	if only, _ := m.order.leaves.Min(); got != "hot=9999" || m.order.leaves.Len() != 1 || !slices.Equal(*only.sorted.Load(), []ref{m.last}) {
+		t.Errorf("walked %q; the first leaf holds %v", got, *only.sorted.Load())
 	}
 }
 
@@ -122,7 +122,7 @@ func TestAPutSplitsADeadRange(t *testing.T) {
 	older, scanned := add(kv.Put, "c"), add(kv.Delete, "c")
 	newest := add(kv.Put, "m")
 	walk(newest, nil, kv.Forward) // the gap is reported late
-	scanned.AddDeadRange(kv.Range{Start: []byte("a"), End: []byte("z")}, 5)
+	scanned.AddDeadRange(kv.Range{Start: []byte("a"), End: []byte("z")}, 5, 100)
 	for _, c := range []struct {
 		snapshot Snapshot
 		key      string

@@ -2,7 +2,6 @@ package memtable
 
 import (
 	"bytes"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -11,118 +10,178 @@ import (
 	"github.com/winnow/winnow/kv"
 )
 
-const leafKeys = 64
+// The B-tree keeps order lazily. New records are dealt out to its leaves in
+// batches, behind the writer, and a leaf is sorted only when a cursor comes to it.
+// So a write does not wait for the tree, and a seek pays for one batch and one
+// leaf at most, however much has been written.
+const (
+	// batchEntries are worth dealing out.
+	batchEntries = 2 << 10
+	// The writer deals them out itself if maxBacklogEntries are waiting.
+	maxBacklogEntries = 4 * batchEntries
+	// No more than maxBatchEntries are dealt out at once, which bounds the room for sorting.
+	maxBatchEntries = 32 << 10
+)
 
-// A leaf holds the newest records of a stretch of keys, in order. It is
-// replaced rather than changed, so a cursor can walk one without the lock.
-type leaf struct {
-	start []byte // the stretch ends where the next leaf's starts
-	refs  []ref
+// A node is the tree's item: a leaf, and where its keys start.
+type node struct {
+	start []byte
+	*leaf
 }
+
+type tree = btree.BTreeG[node]
 
 // order is the B-tree of a memtable's keys.
 type order struct {
 	records *arena
-	counts  *atomic.Uint64 // the memtable's
 
-	mu      sync.Mutex
-	leaves  *btree.BTreeG[leaf]
-	done    ref   // the last record that the tree has taken in
-	taken   int64 // how many entries that was
-	dead    deadRanges
-	largest []ref // of the arrays that leaves are cut from, to be recycled
+	// What cursors read without the lock. The tree is a copy that never changes.
+	shown   atomic.Pointer[tree]
+	done    atomic.Uint64 // the last record that the tree has taken in
+	entries atomic.Int64  // how many that makes
+	dead    atomic.Pointer[deadTree]
+
+	mu       sync.Mutex
+	leaves   *tree // nil until order is first needed
+	reshaped bool  // since it was last shown
+	// hints are where the last memtable's leaves started, which is where this one's will likely do well to.
+	hints      [][]byte
+	deadRanges deadRanges
 }
 
-func (o *order) init(records *arena, counts *atomic.Uint64) {
-	o.records, o.counts = records, counts
-	o.leaves = btree.NewG(16, func(a, b leaf) bool { return bytes.Compare(a.start, b.start) < 0 })
-	o.leaves.ReplaceOrInsert(leaf{})
-}
-
-// catchUp takes in the records up to horizon. Sorting them first, and then filling
-// each leaf once, is several times faster than inserting them one by one.
-func (o *order) catchUp(horizon ref) {
-	if horizon <= o.done {
-		return
+// lock takes the lock, with the tree caught up to horizon.
+func (o *order) lock(horizon ref) {
+	o.mu.Lock()
+	if o.leaves == nil {
+		o.leaves = btree.NewG(16, func(a, b node) bool { return bytes.Compare(a.start, b.start) < 0 })
+		o.add(newLeaf(kv.Range{}, nil, true))
 	}
-	pool := o.records.pool
-	items := pool.items.empty(int(max(int64(o.counts.Load()>>32)-o.taken, 0)))
-	o.records.each(o.done, horizon, func(at ref, entry *kv.Entry) {
-		if entry.Kind != kv.DeleteRange {
-			items = append(items, sortItem{at: at})
+	for ref(o.done.Load()) < horizon {
+		o.takeBatch(horizon)
+	}
+}
+
+func (o *order) unlock() {
+	o.show()
+	o.mu.Unlock()
+}
+
+func (o *order) add(l *leaf) {
+	o.leaves.ReplaceOrInsert(node{l.Start, l})
+	o.reshaped = true
+}
+
+func (o *order) show() {
+	if o.reshaped {
+		o.shown.Store(o.leaves.Clone())
+		o.reshaped = false
+	}
+}
+
+// takeBatch deals out the next records, up to the one at horizon at most.
+func (o *order) takeBatch(horizon ref) {
+	sorter := sorters.Get().(*sorter)
+	defer sorters.Put(sorter)
+	done, entries := ref(o.done.Load()), 0
+	for at, entry := range o.records.after(done, horizon) {
+		done = at
+		if entry.Kind == kv.DeleteRange {
+			continue
 		}
-		o.dead = o.dead.split(entry)
-	})
-	o.done, o.taken = horizon, o.taken+int64(len(items))
-	fresh := sortNewest(o.records, items)
-	pool.items.put(items)
-	if cap(fresh) > cap(o.largest) {
-		o.largest = fresh
+		sorter.add(at)
+		o.deadRanges.revive(entry)
+		if entries++; entries == maxBatchEntries {
+			break
+		}
 	}
+	o.deal(sorter.sortNewest(o.records))
+	o.show()
+	o.showDeadRanges()
+	o.entries.Add(int64(entries))
+	o.done.Store(uint64(done))
+}
+
+// deal adds records, which are in order, to their leaves.
+func (o *order) deal(fresh []ref) {
+	// Many records go fastest by one walk over the leaves, and a few by a search for each.
+	many := len(fresh) > o.leaves.Len()/16
+	flood := len(fresh) >= batchEntries/2
+	var overfull []*leaf
 	for len(fresh) > 0 {
-		target, end := o.leafOf(o.records.key(fresh[0]))
-		n := len(fresh)
-		if end != nil {
-			n, _ = o.search(fresh, end)
-		}
-		o.refill(target, fresh[:n:n])
-		fresh = fresh[n:]
-	}
-}
-
-// refill replaces a leaf with one or more that hold fresh records too.
-func (o *order) refill(old leaf, fresh []ref) {
-	refs := fresh
-	if rest := old.refs; len(rest) > 0 {
-		refs = make([]ref, 0, len(rest)+len(fresh))
-		for _, at := range fresh {
-			n, overwrites := o.search(rest, o.records.key(at))
-			refs = append(append(refs, rest[:n]...), at)
-			rest = rest[n:]
-			if overwrites {
-				rest = rest[1:]
+		next := o.records.key(fresh[0])
+		o.leaves.AscendGreaterOrEqual(node{start: leafAt(o.leaves, next, kv.Forward).Start}, func(l node) bool {
+			n := 0
+			for n < len(fresh) && kv.Before(next, l.End) {
+				if n++; n < len(fresh) {
+					next = o.records.key(fresh[n])
+				}
 			}
-		}
-		refs = append(refs, rest...)
-	}
-	for start, parts := old.start, (len(refs)+leafKeys-1)/leafKeys; parts > 0; parts-- {
-		n := len(refs) / parts
-		o.leaves.ReplaceOrInsert(leaf{start, refs[:n]})
-		refs = refs[n:]
-		if parts > 1 {
-			start = o.records.key(refs[0])
-		}
-	}
-}
-
-// search returns the place of the first of refs whose key is not below key.
-func (o *order) search(refs []ref, key []byte) (place int, equal bool) {
-	return slices.BinarySearchFunc(refs, key, func(at ref, key []byte) int { return bytes.Compare(o.records.key(at), key) })
-}
-
-// leafOf returns the leaf whose stretch holds key, and the end of that stretch.
-func (o *order) leafOf(key []byte) (found leaf, end []byte) {
-	o.leaves.DescendLessOrEqual(leaf{start: key}, func(l leaf) bool {
-		found = l
-		return false
-	})
-	o.leaves.AscendGreaterOrEqual(leaf{start: key}, func(l leaf) bool {
-		if !bytes.Equal(l.start, key) {
-			end = l.start
-		}
-		return end == nil
-	})
-	return found, end
-}
-
-// leafBefore returns the leaf whose stretch holds the keys just below end.
-func (o *order) leafBefore(end []byte) leaf {
-	found, _ := o.leaves.Max()
-	if len(end) > 0 {
-		o.leaves.DescendLessOrEqual(leaf{start: end}, func(l leaf) bool {
-			found = l
-			return bytes.Equal(l.start, end)
+			if n > 0 && l.take(fresh[:n], flood, o.records.pool) > maxLeafRefs {
+				overfull = append(overfull, l.leaf)
+			}
+			fresh = fresh[n:]
+			return many && len(fresh) > 0
 		})
 	}
+	for _, l := range overfull {
+		l.sort(o.records)
+		o.splitOverfull(l)
+	}
+}
+
+// leafAt returns the leaf that a seek lands in: that of key or, going backward,
+// of the keys just below it, where an empty key is no bound.
+func leafAt(leaves *tree, key []byte, dir kv.Direction) (found *leaf) {
+	if dir == kv.Backward && len(key) == 0 {
+		last, _ := leaves.Max()
+		return last.leaf
+	}
+	leaves.DescendLessOrEqual(node{start: key}, func(l node) bool {
+		found = l.leaf
+		return dir == kv.Backward && bytes.Equal(l.start, key)
+	})
 	return found
+}
+
+// sortedLeafAt is leafAt with the leaf's records, in order, up to horizon at least.
+func (o *order) sortedLeafAt(key []byte, dir kv.Direction, horizon ref) (kv.Range, []ref) {
+	if ref(o.done.Load()) >= horizon && horizon > 0 {
+		if l := leafAt(o.shown.Load(), key, dir); !l.unsorted.Load() {
+			return l.Range, *l.sorted.Load()
+		}
+	}
+	o.lock(horizon)
+	defer o.unlock()
+	l := leafAt(o.leaves, key, dir)
+	// A leaf that is read between writes will be sorted again and again, which is cheap only if it is small.
+	again := l.visited && len(l.pending) > 0
+	l.visited = true
+	l.sort(o.records)
+	if refs := *l.sorted.Load(); again && len(refs) > 2*narrowLeafRefs {
+		o.split(l, evenCuts(o.records, refs, narrowLeafRefs), false)
+		l = leafAt(o.leaves, key, dir)
+	}
+	return l.Range, *l.sorted.Load()
+}
+
+// CatchUp deals the published records out to the tree, so that no seek has to.
+// The caller keeps the memtable from being recycled.
+func (m *Memtable) CatchUp() {
+	m.order.lock(ref(m.horizon.Load()))
+	m.order.unlock()
+}
+
+// boundBacklog catches the tree up with what is already published, if whoever was asked has fallen behind.
+func (m *Memtable) boundBacklog() {
+	if published := int64(m.counts.Load() >> 32); published-m.order.entries.Load() > maxBacklogEntries {
+		m.CatchUp()
+	}
+}
+
+func (m *Memtable) askToCatchUp() {
+	m.askedAt = m.entries
+	select {
+	case m.backlog <- struct{}{}:
+	default:
+	}
 }

@@ -14,36 +14,17 @@ import (
 // Callers see the chunks, so a pool never serves two stores.
 type pool struct {
 	chunks sync.Pool // of *[chunkBytes]byte
-	slots  spare[atomic.Uint64]
-	items  spare[sortItem]
-	refs   spare[ref]
+	pages  sync.Pool // of *[maxLeafRefs]ref
+	// slots is one large slice. A sync.Pool would come to hold one for each processor.
+	slots atomic.Pointer[[]atomic.Uint64]
 }
 
-// A spare is one large slice. A sync.Pool would come to hold one for each processor.
-type spare[T any] struct{ slice atomic.Pointer[[]T] }
-
-// take returns the slice, if that has room for n and is not far larger.
-func (s *spare[T]) take(n int) ([]T, bool) {
-	slice := s.slice.Load()
-	if slice == nil || cap(*slice) < n || cap(*slice) > 4*n || !s.slice.CompareAndSwap(slice, nil) {
-		return nil, false
+// page returns an empty slice with room for a leaf.
+func (p *pool) page() []ref {
+	if page, ok := p.pages.Get().(*[maxLeafRefs]ref); ok {
+		return page[:0]
 	}
-	return *slice, true
-}
-
-// empty returns an empty slice with room for n.
-func (s *spare[T]) empty(n int) []T {
-	if slice, ok := s.take(n); ok {
-		return slice[:0]
-	}
-	return make([]T, 0, n+n/8) // the next may need a little more
-}
-
-// put keeps slice, unless it has a larger one.
-func (s *spare[T]) put(slice []T) {
-	if kept := s.slice.Load(); kept == nil || cap(*kept) < cap(slice) {
-		s.slice.Store(new(slice))
-	}
+	return make([]ref, 0, maxLeafRefs)
 }
 
 // chunk returns a chunk that holds any bytes.
@@ -56,12 +37,12 @@ func (p *pool) chunk() []byte {
 
 // emptySlots returns about n slots for an index.
 func (p *pool) emptySlots(n int) []atomic.Uint64 {
-	slots, ok := p.slots.take(n - n/8)
-	if !ok {
+	spent := p.slots.Load()
+	if spent == nil || len(*spent) < n-n/8 || len(*spent) > 4*n || !p.slots.CompareAndSwap(spent, nil) {
 		return blocked.MakeWords(n)
 	}
-	clear(slots)
-	return slots
+	clear(*spent)
+	return *spent
 }
 
 // Recycle gives the memtable's memory to its successors. Its filter and its
@@ -73,6 +54,13 @@ func (m *Memtable) Recycle() {
 			pool.chunks.Put((*[chunkBytes]byte)(chunk))
 		}
 	}
-	pool.slots.put(m.index.Load().slots)
-	pool.refs.put(m.order.largest)
+	pool.slots.Store(new(m.index.Load().slots))
+	if leaves := m.order.leaves; leaves != nil {
+		leaves.Ascend(func(l node) bool {
+			if refs := *l.sorted.Load(); cap(refs) == maxLeafRefs {
+				pool.pages.Put((*[maxLeafRefs]ref)(refs[:maxLeafRefs]))
+			}
+			return true
+		})
+	}
 }

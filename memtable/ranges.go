@@ -41,11 +41,8 @@ func (d *rangeTombstones) add(r kv.Range, at ref) {
 	})
 	for _, old := range overlapped {
 		d.tree.Delete(old)
-		if bytes.Compare(old.Start, r.Start) < 0 {
-			d.tree.ReplaceOrInsert(fragment{kv.Range{Start: old.Start, End: r.Start}, old.at})
-		}
-		if len(r.End) > 0 && kv.Before(r.End, old.End) {
-			d.tree.ReplaceOrInsert(fragment{kv.Range{Start: r.End, End: old.End}, old.at})
+		for rest := range old.Without(r) {
+			d.tree.ReplaceOrInsert(fragment{rest, old.at})
 		}
 	}
 	d.tree.ReplaceOrInsert(fragment{r, at})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math/bits"
 	"slices"
+	"sync"
 
 	"github.com/winnow/winnow/kv"
 )
@@ -13,8 +14,6 @@ const (
 	digitBytes = 7
 	// fewItems are sorted by insertion.
 	fewItems = 24
-	// More than maxScratchItems are put in buckets in place, which is slower but takes no memory.
-	maxScratchItems = 8 << 10
 )
 
 // A sortItem carries a piece of its key, so that sorting seldom waits for the arena.
@@ -25,13 +24,26 @@ type sortItem struct {
 	at    ref
 }
 
-// sortNewest returns the items' records in order of their keys. Of equal keys it keeps the newest.
-func sortNewest(records *arena, items []sortItem) []ref {
-	var scratch []sortItem
-	if len(items) > fewItems {
-		scratch = make([]sortItem, min(len(items), maxScratchItems))
+// A sorter holds the room that sorting takes.
+type sorter struct {
+	items, scratch []sortItem
+	sorted         []ref
+}
+
+var sorters = sync.Pool{New: func() any { return new(sorter) }}
+
+func (s *sorter) add(refs ...ref) {
+	for _, at := range refs {
+		s.items = append(s.items, sortItem{at: at})
 	}
-	return appendSorted(records.pool.refs.empty(len(items)), records, items, scratch, 0)
+}
+
+// sortNewest empties the sorter, and returns its records in order of their keys.
+// Of equal keys it keeps the newest. They are good until it is next used.
+func (s *sorter) sortNewest(records *arena) []ref {
+	s.scratch = slices.Grow(s.scratch[:0], len(s.items))[:len(s.items)]
+	s.sorted, s.items = appendSorted(s.sorted[:0], records, s.items, s.scratch, 0), s.items[:0]
+	return s.sorted
 }
 
 // appendSorted sorts items whose keys agree in their first depth bytes.
@@ -93,43 +105,25 @@ func sortByDigit(items, scratch []sortItem) {
 		return
 	}
 	shift := uint(max(bits.Len64(differing)-8, 0))
-	var next, ends [256]uint32 // of each bucket
+	var ends [256]uint32
 	for _, item := range items {
 		ends[uint8(item.digit>>shift)]++
 	}
 	var start uint32
 	for bucket, n := range ends {
-		next[bucket], ends[bucket], start = start, start+n, start+n
+		ends[bucket], start = start, start+n
 	}
-	if len(items) > len(scratch) {
-		permute(items, shift, &next, &ends)
-	} else {
-		for _, item := range items {
-			bucket := uint8(item.digit >> shift)
-			scratch[next[bucket]] = item
-			next[bucket]++
-		}
-		copy(items, scratch)
+	for _, item := range items {
+		bucket := uint8(item.digit >> shift)
+		scratch[ends[bucket]] = item
+		ends[bucket]++
 	}
+	copy(items, scratch)
 	start = 0
 	for _, end := range ends {
 		if end-start > 1 {
 			sortByDigit(items[start:end], scratch)
 		}
 		start = end
-	}
-}
-
-// permute swaps each item into its bucket. Each swap settles one item, and does
-// not wait for the swap before it. What it brings back is left for another pass.
-func permute(items []sortItem, shift uint, next, ends *[256]uint32) {
-	for *next != *ends {
-		for bucket, end := range ends {
-			for i := next[bucket]; i < end; i++ {
-				place := &next[uint8(items[i].digit>>shift)]
-				items[i], items[*place] = items[*place], items[i]
-				*place++
-			}
-		}
 	}
 }

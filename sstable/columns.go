@@ -37,9 +37,14 @@ type column struct {
 // NewColumns puts the filters of top, which cover all keys, above those of the
 // runs. It leaves out the runs that would make a column taller than blocked.MaxSlots.
 func NewColumns(top []*blocked.Slot, runs []*Run) Columns {
+	columns, _ := newColumns(top, runs, func(t *Table) *blocked.Slot { return &t.filter })
+	return columns
+}
+
+func newColumns(top []*blocked.Slot, runs []*Run, filterOf func(*Table) *blocked.Slot) (_ Columns, starts [][]byte) {
 	runs = runs[:min(len(runs), blocked.MaxSlots-len(top))]
 	var bounds kv.Range
-	starts := [][]byte{nil}
+	starts = [][]byte{nil}
 	for i, run := range runs {
 		if i == 0 {
 			bounds = run.Bounds
@@ -66,7 +71,7 @@ func NewColumns(top []*blocked.Slot, runs []*Run) Columns {
 			if next := places[i] + 1; next < len(run.Tables) && bytes.Equal(run.Tables[next].Bounds.Start, start) {
 				places[i] = next
 			}
-			filters = append(filters, &run.Tables[places[i]].filter)
+			filters = append(filters, filterOf(run.Tables[places[i]].Table))
 		}
 		c.columns[n].filters = filters
 		if n > 0 {
@@ -80,12 +85,14 @@ func NewColumns(top []*blocked.Slot, runs []*Run) Columns {
 		}
 		c.tree[node] = ^c.columns[first-width-1].end
 	}
-	return c
+	return c, starts
 }
 
 // Filters returns the filters to probe for key. One that says no rules its run
 // out; after a maybe, [Table.MayContain] has the last word.
-func (c *Columns) Filters(key []byte) []*blocked.Slot {
+func (c *Columns) Filters(key []byte) []*blocked.Slot { return c.columns[c.find(key)].filters }
+
+func (c *Columns) find(key []byte) int {
 	var abbreviation uint64
 	if skip := int(c.skip); skip+8 <= len(key) {
 		abbreviation = binary.BigEndian.Uint64(key[skip : skip+8])
@@ -97,9 +104,9 @@ func (c *Columns) Filters(key []byte) []*blocked.Slot {
 		_, right := bits.Add64(tree[node], abbreviation, 0)
 		node, _ = bits.Add64(node, node, right)
 	}
-	found := &c.columns[node-uint64(len(tree))]
-	if found.end == abbreviation {
-		found = &c.columns[c.fences.find(key)]
+	found := int(node) - len(tree)
+	if c.columns[found].end == abbreviation {
+		return c.fences.find(key)
 	}
-	return found.filters
+	return found
 }

@@ -29,6 +29,7 @@ type Cursor struct {
 	partition      partition
 	block          int // -1 if none is loaded
 	extent         Extent
+	blockReads     uint64
 	section        []byte // the block's values as stored
 	values         []byte // nil until decoded
 
@@ -216,6 +217,7 @@ func (c *Cursor) loadBlock(block int) bool {
 		if c.keysOnly {
 			c.extent.End = c.extent.Values
 		}
+		c.blockReads++
 		c.err = c.readBlock()
 		if c.err != nil {
 			return false
@@ -268,6 +270,17 @@ func (c *Cursor) Value() (_ []byte, err error) {
 
 // ValueLen implements kv.Cursor.
 func (c *Cursor) ValueLen() int { return c.scanner.valueBytes() }
+
+// BlockReads returns how many data blocks the cursor has read.
+func (c *Cursor) BlockReads() uint64 { return c.blockReads }
+
+// Place returns the last of them, and where it is, or else nil.
+func (c *Cursor) Place() (block int, _ *Extent) {
+	if c.blockReads == 0 || c.block < 0 {
+		return 0, nil
+	}
+	return c.block, new(c.extent)
+}
 
 // Err implements kv.Cursor.
 func (c *Cursor) Err() error { return c.err }

@@ -1,6 +1,7 @@
 package sstable
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/winnow/winnow/internal/blocked"
@@ -50,33 +51,44 @@ func (t *Table) filterPageOffset(block int) int64 {
 	return t.filterOffset + filterFileBytes(min(block, t.FilterBlocks))
 }
 
-// DropFilter lets go of the filter's memory.
-func (t *Table) DropFilter() { t.filter.Store(&passAll) }
+// DropFilter lets go of the filters' memory.
+func (t *Table) DropFilter() {
+	t.filter.Store(&passAll)
+	t.prefixFilter.Store(&passAll)
+}
 
-// LoadFilter brings the filter into memory, on the slab unless that is nil.
+// LoadFilter brings the filters into memory, on the slab unless that is nil.
 func (t *Table) LoadFilter(slab *blocked.Slab) error {
-	if t.filter.Load() != &passAll || t.FilterBlocks == 0 {
+	return cmp.Or(
+		t.load(&t.filter, t.filterOffset, t.FilterBlocks, t.FilterBlocksPerKey, slab),
+		t.load(&t.prefixFilter, t.prefixFilterOffset(), t.PrefixFilter.Blocks, 1, slab))
+}
+
+// load reads the filter at offset into its slot.
+func (t *Table) load(slot *blocked.Slot, offset int64, blocks, blocksPerKey int, slab *blocked.Slab) error {
+	if slot.Load() != &passAll || blocks == 0 {
 		return nil
 	}
 	const blocksPerRead = 64 * filterPageBlocks
-	filter := slab.MakeArray(t.FilterBlocks, t.FilterBlocksPerKey)
+	pageOffset := func(block int) int64 { return offset + filterFileBytes(min(block, blocks)) }
+	filter := slab.MakeArray(blocks, blocksPerKey)
 	var buf, pages []byte
-	for first := 0; first < t.FilterBlocks; first += filterPageBlocks {
+	for first := 0; first < blocks; first += filterPageBlocks {
 		var err error
 		if len(pages) == 0 {
-			if pages, err = t.read(&buf, t.filterPageOffset(first), t.filterPageOffset(first+blocksPerRead)); err != nil {
+			if pages, err = t.read(&buf, pageOffset(first), pageOffset(first+blocksPerRead)); err != nil {
 				return err
 			}
 		}
 		n := min(len(pages), filterPageBytes)
-		page, err := t.checkSection(pages[:n], t.filterPageOffset(first), "a page of the filter")
+		page, err := t.checkSection(pages[:n], pageOffset(first), "a page of the filter")
 		if err != nil {
 			return err
 		}
 		blocked.DecodeBlocks(filter.Blocks[first:][:len(page)/blocked.BlockBytes], page)
 		pages = pages[n:]
 	}
-	t.filter.Store(&filter)
+	slot.Store(&filter)
 	return nil
 }
 

@@ -31,10 +31,10 @@ func (b *filterBuilder) add(hash uint64) {
 }
 
 // finish empties the builder into a filter, which is to be put back in filters.
-func (b *filterBuilder) finish(bitsPerKey float64) *blocked.Array {
+func (b *filterBuilder) finish(bitsPerKey float64, blocksPerKey int) *blocked.Array {
 	blocks := max(int(math.Ceil(float64(b.count)*bitsPerKey/blocked.BlockBits)), 1)
 	filter := filters.Get().(*blocked.Array)
-	filter.Blocks, filter.BlocksPerKey = slices.Grow(filter.Blocks[:0], blocks)[:blocks], blocked.BestBlocksPerKey(bitsPerKey)
+	filter.Blocks, filter.BlocksPerKey = slices.Grow(filter.Blocks[:0], blocks)[:blocks], blocksPerKey
 	clear(filter.Blocks)
 	for i, page := range b.pages {
 		filter.AddMany(page[:min(pageHashes, b.count-i*pageHashes)])

@@ -1,7 +1,7 @@
 // Package sstable writes and reads immutable sorted tables, and joins them
 // into runs.
 //
-// A table is data blocks, a Bloom filter block, an index, its properties and a
+// A table is data blocks, a Bloom filter block, perhaps another of prefixes, an index, its properties and a
 // footer. Every part is checksummed, and checked each time it is read from the
 // file. docs/formats.md gives the bytes.
 package sstable
@@ -34,6 +34,7 @@ const (
 	tagID       kv.Tag = 2
 	tagRawBytes kv.Tag = 4
 	tagClipped  kv.Tag = 6
+	tagPrefixes kv.Tag = 8
 )
 
 // Properties say what a table holds.
@@ -63,6 +64,8 @@ type Properties struct {
 	// FilterBlocks is 0 in a table without a filter.
 	FilterBlocks, FilterBlocksPerKey int
 	Blocks                           int
+
+	PrefixFilter PrefixFilter
 }
 
 func (p *Properties) count(entry *kv.Entry) {
@@ -80,6 +83,9 @@ func (p *Properties) count(entry *kv.Entry) {
 
 // FilterBytes returns the size of the filter's bits.
 func (p *Properties) FilterBytes() int64 { return int64(p.FilterBlocks) * blocked.BlockBytes }
+
+// AllFilterBytes adds those of the filter of prefixes.
+func (p *Properties) AllFilterBytes() int64 { return p.FilterBytes() + p.PrefixFilter.Bytes() }
 
 // PredictedRate returns the share of absent keys within Bounds that cost a block read.
 func (p *Properties) PredictedRate() float64 {
@@ -112,6 +118,9 @@ func (m *meta) append(dst []byte) []byte {
 	dst = kv.AppendBytes(kv.AppendBytes(dst, m.top), m.partitions)
 	dst = kv.AppendTagged(dst, tagID, kv.AppendNumbers(nil, m.ID))
 	dst = kv.AppendTagged(dst, tagRawBytes, kv.AppendNumbers(nil, m.RawBytes))
+	if p := m.PrefixFilter; p.Rule.Exists() {
+		dst = kv.AppendTagged(dst, tagPrefixes, kv.AppendNumbers(p.Rule.Append(nil), p.Prefixes, int64(p.Blocks)))
+	}
 	if len(m.Clipped) > 0 {
 		clipped := kv.AppendNumbers(kv.AppendBytes(nil, m.ClippedAt), len(m.Clipped))
 		dst = kv.AppendTagged(dst, tagClipped, kv.AppendNumbers(clipped, m.Clipped...))
@@ -148,7 +157,8 @@ func (m *meta) decode(data []byte, offset int64) error {
 	n := (m.Blocks + partitionBlocks - 1) / partitionBlocks
 	if m.Bounds.Empty() || (m.FilterBlocks == 0) != (m.FilterBlocksPerKey == 0) ||
 		!m.top.valid(max(n, 1)) || !m.partitions.valid(n+1, offset) ||
-		m.partitions.at(0) < m.filterOffset+filterFileBytes(m.FilterBlocks) || m.partitions.at(n) != offset {
+		m.PrefixFilter.Rule.Exists() != (m.PrefixFilter.Blocks > 0) ||
+		m.partitions.at(0) < m.prefixFilterOffset()+filterFileBytes(m.PrefixFilter.Blocks) || m.partitions.at(n) != offset {
 		return kv.ErrMalformed
 	}
 	return nil
@@ -160,6 +170,8 @@ func (m *meta) decodeTagged(tag kv.Tag, f *kv.Fields) (known bool) {
 		m.ID = f.ID()
 	case tagRawBytes:
 		m.RawBytes = f.Number(math.MaxInt64)
+	case tagPrefixes:
+		m.PrefixFilter = PrefixFilter{f.PrefixRule(), f.Number(m.Entries), int(f.Number(maxTableBytes / blocked.BlockBytes))}
 	case tagClipped:
 		m.ClippedAt = f.Bytes()
 		for range f.Count() {

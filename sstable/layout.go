@@ -16,6 +16,7 @@ const (
 	KeysSection       SectionKind = "keys"
 	ValuesSection     SectionKind = "values"
 	FilterPage        SectionKind = "filter page"
+	PrefixFilterPage  SectionKind = "prefix filter page"
 	IndexPartition    SectionKind = "index partition"
 	PropertiesSection SectionKind = "properties"
 	Footer            SectionKind = "footer"
@@ -53,11 +54,17 @@ func (t *Table) Layout() iter.Seq[Section] {
 				return
 			}
 		}
-		for block := 0; block < t.FilterBlocks; block += filterPageBlocks {
-			blocks := min(t.FilterBlocks-block, filterPageBlocks)
-			if !emit(FilterPage, block/filterPageBlocks, t.filterPageOffset(block), t.filterPageOffset(block+blocks), blocks) {
-				return
+		emitPages := func(kind SectionKind, offset int64, blocks int) bool {
+			for first := 0; first < blocks; first += filterPageBlocks {
+				end := min(first+filterPageBlocks, blocks)
+				if !emit(kind, first/filterPageBlocks, offset+filterFileBytes(first), offset+filterFileBytes(end), end-first) {
+					return false
+				}
 			}
+			return true
+		}
+		if !emitPages(FilterPage, t.filterOffset, t.FilterBlocks) || !emitPages(PrefixFilterPage, t.prefixFilterOffset(), t.PrefixFilter.Blocks) {
+			return
 		}
 		i := 0
 		for ; i*partitionBlocks < t.Blocks; i++ {

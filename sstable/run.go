@@ -48,7 +48,7 @@ type Run struct {
 	RangeTombstones kv.Ranges // of all its tables
 
 	// Sums over the tables' whole files.
-	Bytes, Entries, FilterBytes int64
+	Bytes, Entries, FilterBytes, PrefixFilterBytes int64
 }
 
 // NewRun joins tables that are in order and do not overlap.
@@ -61,6 +61,7 @@ func NewRun(id uint64, tables []Slice) *Run {
 		r.Bytes += t.Size
 		r.Entries += t.Entries
 		r.FilterBytes += t.FilterBytes()
+		r.PrefixFilterBytes += t.PrefixFilter.Bytes()
 	}
 	r.fences = appendFences(nil, r.Bounds, starts[1:])
 	return r

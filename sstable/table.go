@@ -16,7 +16,7 @@ import (
 
 // A Table is an open table. It is safe for concurrent use, Close included.
 type Table struct {
-	filter blocked.Slot // passAll unless the filter is in memory
+	filter, prefixFilter blocked.Slot // each is passAll unless it is in memory
 	meta
 
 	Name   string
@@ -148,12 +148,12 @@ func (t *Table) IndexBytes() int64 {
 // FixedBytes returns the memory that the table needs to be read at all.
 func (t *Table) FixedBytes() int64 { return t.metaBytes }
 
-// LoadedFilterBytes returns the memory that the filter holds now.
+// LoadedFilterBytes returns the memory that the filters hold now.
 func (t *Table) LoadedFilterBytes() int64 {
 	if t.filter.Load() == &passAll {
 		return 0
 	}
-	return t.FilterBytes()
+	return t.AllFilterBytes()
 }
 
 // MemoryBytes returns the memory that the table holds now.

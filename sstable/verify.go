@@ -10,7 +10,7 @@ import (
 
 // Verify reads every byte of a table that has just been opened. Beyond the
 // checksums, it checks that keys ascend, that the index finds each and the
-// filter holds each, and that the properties are true.
+// filters hold each, and that the properties are true.
 func (t *Table) Verify(ctx context.Context) error {
 	if err := t.LoadFilter(nil); err != nil {
 		return err
@@ -30,6 +30,7 @@ func (t *Table) Verify(ctx context.Context) error {
 			return err
 		}
 		block, _, err := t.findBlock(entry.Key, &scratch.partition)
+		prefix := t.PrefixFilter.Rule.Of(entry.Key)
 		switch {
 		case err != nil:
 			return err
@@ -39,6 +40,8 @@ func (t *Table) Verify(ctx context.Context) error {
 			return t.corrupt(cursor.extent.Keys, "the index does not lead to a key")
 		case !t.filter.Load().MayContain(blocked.Hash(entry.Key)):
 			return t.corrupt(t.filterOffset, "the filter lacks a key")
+		case prefix != nil && !t.prefixFilter.Load().MayContain(blocked.Hash(prefix)):
+			return t.corrupt(t.prefixFilterOffset(), "the filter lacks a prefix")
 		}
 		last = append(last[:0], entry.Key...)
 		counted.count(entry)

@@ -17,8 +17,9 @@ const writeBytes = 256 << 10
 // WriterOptions say how to write a table.
 type WriterOptions struct {
 	Number, ID, Epoch uint64
-	BitsPerKey        float64 // 0: no filter
+	BitsPerKey        float64 // 0: no filters
 	Compress          bool
+	PrefixRule        kv.PrefixRule
 }
 
 // A Writer writes tables, one after another, reusing its buffers. Start begins
@@ -29,11 +30,11 @@ type Writer struct {
 	meta    meta
 	err     error
 
-	written int64
-	pending []byte // follows what is written
-	block   blockBuilder
-	lastKey []byte
-	filter  filterBuilder
+	written          int64
+	pending          []byte // follows what is written
+	block            blockBuilder
+	lastKey          []byte
+	filter, prefixes filterBuilder
 
 	// For each block, where its sections start, and a key at which it starts.
 	sections  offsets
@@ -79,6 +80,10 @@ func (w *Writer) Add(entry *kv.Entry, value []byte) {
 	if w.block.size() >= blockBytes || len(value) >= blockBytes {
 		w.endBlock()
 	}
+	if w.options.BitsPerKey > 0 {
+		w.filter.add(blocked.Hash(key))
+		w.addPrefix(key, shared)
+	}
 	w.lastKey = append(w.lastKey[:shared], key[shared:]...)
 	if len(w.block.keys) == 0 {
 		// One byte more than it shares is enough to tell the block from the last.
@@ -87,9 +92,6 @@ func (w *Writer) Add(entry *kv.Entry, value []byte) {
 		shared = 0
 	}
 	w.block.add(entry, shared, value)
-	if w.options.BitsPerKey > 0 {
-		w.filter.add(blocked.Hash(key))
-	}
 	m.count(entry)
 	m.RawBytes += int64(len(key) + len(value))
 }
@@ -164,12 +166,18 @@ func (w *Writer) writeFilter() {
 	if bits == 0 {
 		return
 	}
-	filter := w.filter.finish(bits)
+	w.meta.FilterBlocksPerKey = blocked.BestBlocksPerKey(bits)
+	w.meta.FilterBlocks = w.writeFilterOf(&w.filter, bits, w.meta.FilterBlocksPerKey)
+	w.writePrefixFilter()
+}
+
+func (w *Writer) writeFilterOf(hashes *filterBuilder, bitsPerKey float64, blocksPerKey int) (blocks int) {
+	filter := hashes.finish(bitsPerKey, blocksPerKey)
 	defer filters.Put(filter)
-	w.meta.FilterBlocks, w.meta.FilterBlocksPerKey = len(filter.Blocks), filter.BlocksPerKey
 	for page := range slices.Chunk(filter.Blocks, filterPageBlocks) {
 		w.section(blocked.AppendBlocks(w.pending, page))
 	}
+	return len(filter.Blocks)
 }
 
 // startOf returns the key at which a block starts, or for the one after the last, the table's end.

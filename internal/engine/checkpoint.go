@@ -43,7 +43,7 @@ func (e *Engine) Checkpoint(ctx context.Context, path string) error {
 			saved := e.versions.Saved()
 			return &manifest.Manifest{
 				StoreID: saved.StoreID, NextNumber: next.Load(), FlushedBytes: saved.FlushedBytes, CompactedBytes: saved.CompactedBytes,
-				Runs: manifest.List(runs), Clock: e.versions.Clock.Saved(), Label: saved.Label,
+				Runs: manifest.List(runs), Clock: e.versions.Clock.Saved(), Label: saved.Label, PrefixRule: e.versions.PrefixRule,
 			}, context.Cause(ctx)
 		})
 	})

@@ -54,6 +54,9 @@ func (e *Engine) compact(ctx context.Context, j *job) error {
 			run := compaction.ProspectOf(inputs, slices.Concat(newer, older), busy)
 			out = e.newOutput(run, busy)
 			slab.ExpectedBytes = int64(float64(run.Keys) * out.Options.BitsPerKey / 8)
+			for _, input := range inputs {
+				slab.ExpectedBytes += input.PrefixFilterBytes
+			}
 		}
 		out.Older, out.Now, out.Sizes = older, state.Now, state.Sizes()
 		if j.ramped {

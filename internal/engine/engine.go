@@ -67,6 +67,7 @@ type Engine struct {
 	// estimating is held to use the estimator, which reads tables.
 	estimating chan struct{}
 	estimator  compaction.Estimator
+	backlog    chan struct{} // the live memtable's tree is behind
 	wake       chan struct{} // makes the background loop look at once
 
 	mu        sync.Mutex

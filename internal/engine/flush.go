@@ -30,10 +30,11 @@ func (e *Engine) rotate() error {
 	state, _ := e.state(e.versions.Disk.Disk())
 	old := &immutable{e.live, logs, state.Fill() >= 1}
 	// After a full memtable, expect another like it. Otherwise stay small.
-	e.live, e.credit = memtable.New(), 0
+	e.live, e.credit = e.versions.NewMemtable(), 0
 	if old.full {
 		e.live = old.Next(int(memtable.Headroom * float64(old.Keys()) / state.Fill()))
 	}
+	e.live.Succeed(old.Memtable)
 
 	e.mu.Lock()
 	defer e.mu.Unlock()

@@ -8,7 +8,6 @@ import (
 	"github.com/winnow/winnow/internal/manifest"
 	"github.com/winnow/winnow/internal/read"
 	"github.com/winnow/winnow/internal/version"
-	"github.com/winnow/winnow/memtable"
 	"github.com/winnow/winnow/wal"
 )
 
@@ -24,9 +23,11 @@ func Open(dir manifest.Dir, options Options) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
+	options.Config.PrefixRule = versions.PrefixRule
 	e := &Engine{
 		Reader: read.New(versions, options.CacheBytes), fs: dir.FS, versions: versions, options: options, logger: options.Logger,
 		live: versions.Current().Memtables[0], estimating: make(chan struct{}, 1), wake: make(chan struct{}, 1),
+		backlog: make(chan struct{}, 1),
 		changed: make(chan struct{}), busy: map[uint64]bool{}, opening: true, turnTimer: time.NewTimer(MaxTurn),
 	}
 	e.turnTimer.Stop()
@@ -51,6 +52,7 @@ func Open(dir manifest.Dir, options Options) (*Engine, error) {
 	if !options.ReadOnly {
 		e.startAtOpen()
 		e.start(e.watch)
+		e.start(e.keepOrder)
 	}
 	return e, nil
 }
@@ -89,7 +91,7 @@ func (e *Engine) recover() error {
 		}
 		e.live.Publish()
 		if e.writeRun(e.live, false, version.Edit{FlushedRecords: records}) == nil {
-			e.live, bytes, records = memtable.New(), 0, 0
+			e.live, bytes, records = e.versions.NewMemtable(), 0, 0
 		} else {
 			partBytes = math.MaxInt64 // the last flush reports it
 		}

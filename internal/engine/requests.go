@@ -10,7 +10,6 @@ import (
 	"github.com/winnow/winnow/compaction"
 	"github.com/winnow/winnow/internal/version"
 	"github.com/winnow/winnow/kv"
-	"github.com/winnow/winnow/memtable"
 )
 
 // Work that a caller asks for, and waits for.
@@ -87,7 +86,7 @@ func (e *Engine) Clear() error {
 		}
 		return true
 	})
-	empty := memtable.New()
+	empty := e.versions.NewMemtable()
 	err := e.versions.Apply(version.Edit{Cleared: empty, DeletedLogs: logs})
 	if err == nil {
 		_ = e.logs.close() // they are unwanted

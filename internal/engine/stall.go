@@ -61,7 +61,7 @@ func (e *Engine) look(w compaction.Write) (*compaction.State, <-chan struct{}) {
 // proceed lets a write go, after whatever delay the backlog calls for.
 func (e *Engine) proceed(w compaction.Write, state *compaction.State, changed <-chan struct{}) {
 	e.credit, e.logs.spareBytes = state.Credit(w), state.Sizes().SpareLogBytes()
-	e.live.Expect(state.Sizes().Memtable)
+	e.live.Expect(state.Sizes().Memtable, e.backlog)
 	delay := state.Delay(w.Bytes + e.credit)
 	if delay < minDelay {
 		return

@@ -21,6 +21,7 @@ const (
 	tagCompaction kv.Tag = 6
 	tagRun        kv.Tag = 7
 	tagLabel      kv.Tag = 8
+	tagPrefixRule kv.Tag = 10
 )
 
 // An encoder writes each key once, since all the inputs of a compaction are
@@ -66,6 +67,9 @@ func (m *Manifest) Encode() []byte {
 	}
 	for _, c := range m.Compactions {
 		e.add(tagCompaction, kv.AppendNumbers(appendList(nil, c.Runs), e.key(c.From)))
+	}
+	if m.PrefixRule.Exists() {
+		e.add(tagPrefixRule, m.PrefixRule.Append(nil))
 	}
 	if len(m.Label) > 0 {
 		e.add(tagLabel, kv.AppendBytes(nil, m.Label))
@@ -137,6 +141,10 @@ func (d *decoder) decode(tag kv.Tag, f *kv.Fields) (known bool) {
 		d.Runs = append(d.Runs, run)
 	case tagCompaction:
 		d.Compactions = append(d.Compactions, Compaction{list(f), d.key(f)})
+	case tagPrefixRule:
+		if rule := f.PrefixRule(); rule.Exists() {
+			d.PrefixRule = rule
+		}
 	case tagLabel:
 		d.Label = append([]byte(nil), f.Bytes()...)
 	default:

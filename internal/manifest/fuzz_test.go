@@ -23,6 +23,7 @@ func sample() *Manifest {
 		Compactions: []Compaction{{[]uint64{4, 1}, clip}},
 		Clock:       clock.Saved{Trusted: 1, Reading: 2, Claim: 3, ClaimedAt: 4},
 		Label:       []byte("label"),
+		PrefixRule:  kv.PrefixRule{N: 2, Delimited: true, Delim: 255},
 	}
 }
 

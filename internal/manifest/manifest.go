@@ -32,6 +32,8 @@ type Manifest struct {
 	// Compactions have been begun, and are resumed by the next writer.
 	Compactions []Compaction
 	Clock       clock.Saved
+	// PrefixRule is the one by which new tables get filters of prefixes.
+	PrefixRule kv.PrefixRule
 	// Label is the user's, and means nothing to the store.
 	Label []byte
 }

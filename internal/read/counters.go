@@ -13,8 +13,9 @@ type Counters struct{ stripes [stripe.N]counts }
 
 type counts struct {
 	rejects, blockReads, falsePositives, cacheHits atomic.Uint64
+	prefixRejects, scanBlockReads                  atomic.Uint64
 	iterators                                      atomic.Int64 // opened, less those closed
-	_                                              [88]byte     // processors fetch lines in pairs
+	_                                              [72]byte     // processors fetch lines in pairs
 }
 
 func (c *Counters) stripe() *counts { return &c.stripes[stripe.Index()] }
@@ -37,6 +38,7 @@ func (s *counts) add(l *sstable.Lookup) {
 // Totals are the counts so far.
 type Totals struct {
 	Rejects, BlockReads, FalsePositives, CacheHits uint64
+	PrefixRejects, ScanBlockReads                  uint64
 	OpenIterators                                  int
 }
 
@@ -48,6 +50,8 @@ func (c *Counters) Totals() (t Totals) {
 		t.BlockReads += s.blockReads.Load()
 		t.FalsePositives += s.falsePositives.Load()
 		t.CacheHits += s.cacheHits.Load()
+		t.PrefixRejects += s.prefixRejects.Load()
+		t.ScanBlockReads += s.scanBlockReads.Load()
 		t.OpenIterators += int(s.iterators.Load())
 	}
 	t.OpenIterators = max(t.OpenIterators, 0) // one may open and close while they are added up

@@ -10,7 +10,7 @@ import (
 
 const (
 	// After deadLookSteps dead entries in a row, and each doubling of that, a
-	// scan looks for a known dead range to jump.
+	// scan looks for a known dead range to jump. After a jump it soon looks again.
 	deadLookSteps = 4
 	// After deadReportSteps it reports the stretch as a dead range.
 	deadReportSteps = 16
@@ -46,22 +46,40 @@ func (m *Snapshot) Scan(bounds kv.Range) *Scanner {
 	s.snapshot, s.err = *m, nil
 	s.bounds = kv.Range{Start: append(s.bounds.Start[:0], bounds.Start...), End: append(s.bounds.End[:0], bounds.End...)}
 	s.runs = append(s.runs, make([]sstable.Cursor, max(len(m.Runs)-len(s.runs), 0))...)
+	maybe, skipped := m.probeRange(bounds), uint64(0)
 	for i := range m.Memtables {
 		if seen := m.Memtable(i); !seen.Empty() {
-			s.merge.Sources = append(s.merge.Sources, seen.Source(&s.memtables[i]))
+			s.addSource(seen.Source(&s.memtables[i]), rejected(maybe, i))
 		}
 	}
 	for i, run := range m.Runs {
+		lacksPrefix := rejected(maybe, len(m.Memtables)+i)
+		if lacksPrefix {
+			skipped++
+		}
 		if run.Bounds.Overlaps(bounds) {
-			s.merge.Sources = append(s.merge.Sources, run.Source(&s.runs[i]))
+			s.addSource(run.Source(&s.runs[i]), lacksPrefix)
 		}
 	}
+	if skipped > 0 {
+		m.reader.Counters.stripe().prefixRejects.Add(skipped)
+	}
 	return s
+}
+
+func (s *Scanner) addSource(source kv.Source, lacksPrefix bool) {
+	if lacksPrefix {
+		source.Cursor = noEntries{}
+	}
+	if !lacksPrefix || source.RangeTombstones != nil {
+		s.merge.Sources = append(s.merge.Sources, source)
+	}
 }
 
 // Beneath returns a scanner that shows top's entries over those of s, and closes s with itself.
 func (s *Scanner) Beneath(top memtable.Snapshot) *Scanner {
 	both := &Scanner{snapshot: s.snapshot, bounds: s.bounds, under: s}
+	both.snapshot.Live = top // what comes alive for this scanner passes through top, so that keeps its dead ranges
 	both.merge.Sources = []kv.Source{top.Source(&both.memtables[0]), {Cursor: s}}
 	return both
 }
@@ -73,11 +91,15 @@ func (s *Scanner) Close() {
 		return
 	}
 	reader := s.snapshot.reader
-	reader.Counters.stripe().iterators.Add(-1)
 	s.snapshot.Release()
+	var blockReads uint64
 	for i := range s.snapshot.Runs {
+		blockReads += s.runs[i].BlockReads()
 		s.runs[i].Release()
 	}
+	counts := reader.Counters.stripe()
+	counts.iterators.Add(-1)
+	counts.scanBlockReads.Add(blockReads)
 	s.merge.Reset()
 	s.snapshot, s.memtables = Snapshot{}, [2]memtable.Cursor{}
 	reader.scanners.Put(s)
@@ -154,18 +176,18 @@ func (s *Scanner) skipDead(entry *kv.Entry) *kv.Entry {
 	s.firstDead = append(s.firstDead[:0], entry.Key...)
 	steps := 0
 	for look := deadLookSteps; entry != nil && !entry.Live(now) && !s.beyond(entry.Key); steps++ {
-		if steps == look && s.under == nil {
+		if steps == look {
 			look *= 2
 			if dead, ok := live.DeadRange(entry.Key, now); ok {
-				entry = s.jump(dead)
+				entry, look = s.jump(dead), steps+deadLookSteps
 				continue
 			}
 		}
 		entry = s.merge.Step()
 	}
-	if steps >= deadReportSteps && s.under == nil && s.merge.Err() == nil {
+	if steps >= deadReportSteps && s.merge.Err() == nil {
 		// Runs outside the bounds were not consulted, so nothing is known there.
-		live.AddDeadRange(s.deadUpTo(entry).Intersect(s.bounds).Clone(), now)
+		live.AddDeadRange(s.deadUpTo(entry).Intersect(s.bounds).Clone(), now, steps)
 	}
 	return entry
 }

@@ -48,7 +48,7 @@ func (s *Snapshot) decide(l *sstable.Lookup, key []byte, maybe uint64, trace *Tr
 	for i, m := range s.Memtables {
 		seen := s.Memtable(i)
 		// Beside a range tombstone the filter is asked afresh, since one batch may have brought both that and the key.
-		if maybe>>i&1 == 0 && !seen.HasRangeTombstones() {
+		if rejected(maybe, i) && !seen.HasRangeTombstones() {
 			continue
 		}
 		outcome = s.judge(seen.Lookup(key, l.Hash, &l.Entry), &l.Entry)
@@ -60,13 +60,12 @@ func (s *Snapshot) decide(l *sstable.Lookup, key []byte, maybe uint64, trace *Tr
 			return outcome, nil
 		}
 	}
-	rejections := ^maybe >> len(s.Memtables)
 	for i, run := range s.Runs {
-		rejected := rejections>>i&1 == 1
-		if !rejected && l.Scratch == nil {
+		ruledOut := rejected(maybe, len(s.Memtables)+i)
+		if !ruledOut && l.Scratch == nil {
 			l.Scratch = scratches.Get().(*sstable.Scratch)
 		}
-		if outcome, err = run.Lookup(l, key, rejected); err != nil {
+		if outcome, err = run.Lookup(l, key, ruledOut); err != nil {
 			return outcome, err
 		}
 		outcome = s.judge(outcome, &l.Entry)

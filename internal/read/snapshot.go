@@ -57,7 +57,10 @@ func (s *Snapshot) Pin() (Snapshot, error) {
 func (s *Snapshot) Release() { s.reader.versions.Unpin(s.Version) }
 
 // Closed reports whether the store has been closed.
-func (s *Snapshot) Closed() bool { return s.reader.versions.Current() == nil }
+func (s *Snapshot) Closed() bool { return s.reader.Closed() }
+
+// Closed reports whether the store has been closed.
+func (r *Reader) Closed() bool { return r.versions.Current() == nil }
 
 // Memtable returns what the snapshot shows of memtable i.
 func (s *Snapshot) Memtable(i int) memtable.Snapshot {

@@ -20,12 +20,13 @@ import (
 
 // A damagedStore is what is left of a store.
 type damagedStore struct {
-	dir    manifest.Dir
-	logged *memtable.Memtable
-	tables []table // newest first
-	clock  clock.Saved
-	label  []byte
-	damage []*kv.CorruptError
+	dir        manifest.Dir
+	logged     *memtable.Memtable
+	tables     []table // newest first
+	clock      clock.Saved
+	prefixRule kv.PrefixRule
+	label      []byte
+	damage     []*kv.CorruptError
 	// Nothing says which keys a lost log record held. Without the manifest,
 	// nothing says whether a file is missing, or should have been deleted.
 	anyKeySuspect bool
@@ -54,7 +55,7 @@ func (w *damagedStore) open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	w.clock, w.label = m.Clock, m.Label
+	w.clock, w.label, w.prefixRule = m.Clock, m.Label, m.PrefixRule
 	if err := w.readLogs(m); err != nil {
 		return err
 	}

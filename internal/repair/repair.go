@@ -6,6 +6,7 @@
 package repair
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -51,6 +52,7 @@ func Run(ctx context.Context, from, to manifest.Dir, config compaction.Config, o
 	if err := w.open(ctx); err != nil {
 		return nil, err
 	}
+	config.PrefixRule = *cmp.Or(options.NewPrefixRule, &w.prefixRule)
 	storeClock := clock.New(options.Now, options.ClockGrace, options.Logger, w.clock)
 	keys := &liveCounter{Cursor: w.merge(), now: storeClock.Now()}
 	err = draft.Build(to, func(dir manifest.Dir) (*manifest.Manifest, error) {
@@ -60,7 +62,7 @@ func Run(ctx context.Context, from, to manifest.Dir, config compaction.Config, o
 		out := state.NewOutput(dir, &next, compaction.Prospect{})
 		defer out.Discard() // closes the tables, and leaves their files
 		run, err := out.WriteRun(ctx, &compaction.Input{Cursor: keys})
-		m := &manifest.Manifest{NextNumber: next.Load(), Clock: storeClock.Saved(), Label: w.label}
+		m := &manifest.Manifest{NextNumber: next.Load(), Clock: storeClock.Saved(), Label: w.label, PrefixRule: config.PrefixRule}
 		if run != nil {
 			m.Runs, m.FlushedBytes = manifest.List([]*sstable.Run{run}), run.Bytes
 		}

@@ -47,7 +47,7 @@ func (s *Set) admit(edit *Edit) error {
 // FilterBytes returns how much FitMemory may have to read.
 func (s *Set) FilterBytes() (n int64) {
 	for _, run := range s.Current().Runs {
-		n += run.FilterBytes
+		n += run.FilterBytes + run.PrefixFilterBytes
 	}
 	return min(n, cmp.Or(s.memory.limit, n))
 }
@@ -87,7 +87,7 @@ func (s *Set) FitMemory(ctx context.Context) error {
 	}
 	var load []*sstable.Table
 	for _, table := range tables {
-		if take(table.FilterBytes()) {
+		if take(table.AllFilterBytes()) {
 			load = append(load, table)
 		} else {
 			table.DropFilter()
@@ -100,7 +100,7 @@ func (s *Set) FitMemory(ctx context.Context) error {
 	if s.memory.limit == 0 {
 		slab = new(blocked.Slab)
 		for _, table := range load {
-			slab.ExpectedBytes += table.FilterBytes() - table.LoadedFilterBytes()
+			slab.ExpectedBytes += table.AllFilterBytes() - table.LoadedFilterBytes()
 		}
 	}
 	for _, table := range load {

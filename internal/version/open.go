@@ -1,6 +1,7 @@
 package version
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -26,6 +27,8 @@ type Options struct {
 	Now                     func() time.Time
 	ClockGrace              time.Duration
 	Logger                  *slog.Logger
+	// NewPrefixRule is nil to keep the store's.
+	NewPrefixRule *kv.PrefixRule
 }
 
 // Open locks a store and opens its tables, first making the store if need be.
@@ -37,6 +40,7 @@ func Open(dir manifest.Dir, options Options) (*Set, error) {
 	m, err := s.lock(dir, options)
 	if err == nil {
 		s.saved.Store(m)
+		s.PrefixRule = *cmp.Or(options.NewPrefixRule, &m.PrefixRule)
 		s.Clock = clock.New(options.Now, options.ClockGrace, options.Logger, m.Clock)
 		err = s.listFiles(dir.FS, options.MaxDiskBytes)
 	}
@@ -194,7 +198,7 @@ func (s *Set) openTables() (err error) {
 			break
 		}
 	}
-	s.publish(func(v *Version) { v.Memtables, v.Runs = []*memtable.Memtable{memtable.New()}, runs })
+	s.publish(func(v *Version) { v.Memtables, v.Runs = []*memtable.Memtable{s.NewMemtable()}, runs })
 	return err
 }
 
@@ -213,7 +217,7 @@ func (s *Set) openRun(listed manifest.Run) (tables []sstable.Slice, _ error) {
 }
 
 // Adopt makes the store this writer's, once it has proved sound. It deletes what
-// a crash left, before anything needs room, and brings the manifest to today's format.
+// a crash left, before anything needs room, and brings the manifest to today's format and rule.
 func (s *Set) Adopt() error {
 	// A killed writer may have renamed the manifest without syncing its name.
 	if err := vfs.SyncDir(s.Dir.FS, s.Dir.Path); err != nil {
@@ -236,7 +240,7 @@ func (s *Set) Adopt() error {
 	s.Disk.Measure()
 	s.KeepReserve()
 	err := CreateLock(s.Dir, manifest.PinsLock)
-	if err == nil && s.Saved().StoreID == 0 {
+	if err == nil && (s.Saved().StoreID == 0 || s.Saved().PrefixRule != s.PrefixRule) {
 		err = s.Apply(Edit{})
 	}
 	if vfs.IsShortage(err) { // readers can do without pins, and the next edit upgrades the manifest

@@ -27,6 +27,7 @@ type Set struct {
 	Dir, Metered manifest.Dir
 	Disk         *disk.Meter
 	Clock        *clock.Clock
+	PrefixRule   kv.PrefixRule
 	NextNumber   atomic.Uint64
 	// Retired is signalled when tables are ready for Sweep.
 	Retired chan struct{}
@@ -55,6 +56,9 @@ type Set struct {
 	trail        []*Mark // oldest first; the last is of the live memtable
 	obsolete     obsolete
 }
+
+// NewMemtable returns an empty memtable for this store.
+func (s *Set) NewMemtable() *memtable.Memtable { return memtable.NewWithPrefixes(s.PrefixRule) }
 
 // Saved returns the latest durable manifest. It is not to be changed.
 func (s *Set) Saved() *manifest.Manifest { return s.saved.Load() }
@@ -98,7 +102,7 @@ func (s *Set) Apply(edit Edit) error {
 // save replaces the manifest. A shortage leaves the store as it was, and may
 // pass. After any other failure, what is on the disk is unknown.
 func (s *Set) save(m *manifest.Manifest) error {
-	m.NextNumber, m.Clock = s.NextNumber.Load(), s.Clock.Saved()
+	m.NextNumber, m.Clock, m.PrefixRule = s.NextNumber.Load(), s.Clock.Saved(), s.PrefixRule
 	if m.StoreID == 0 {
 		m.StoreID = manifest.NewID()
 	}

@@ -26,6 +26,9 @@ type Version struct {
 	// unprobed is 1 if the columns leave runs out, which makes every probe a maybe.
 	unprobed uint64
 
+	PrefixRule    kv.PrefixRule
+	prefixColumns *sstable.PrefixColumns // nil without a rule
+
 	pins stripe.Refs // the set owns the current version
 }
 
@@ -101,7 +104,7 @@ func (s *Set) letGoOfMemtable(m *memtable.Memtable) {
 // publish makes the version that change makes of a copy of the current one.
 func (s *Set) publish(change func(*Version)) {
 	s.mu.Lock()
-	v, old := new(Version), s.current.Load()
+	v, old := &Version{PrefixRule: s.PrefixRule}, s.current.Load()
 	if old != nil {
 		v.Memtables, v.Runs = old.Memtables, old.Runs
 	}
@@ -114,6 +117,9 @@ func (s *Set) publish(change func(*Version)) {
 	v.columns = sstable.NewColumns(filters, v.Runs)
 	if len(filters)+len(v.Runs) > blocked.MaxSlots {
 		v.unprobed = 1
+	}
+	if v.PrefixRule.Exists() {
+		v.indexPrefixes()
 	}
 	for table := range v.Tables {
 		if s.uses[table] == 0 {
