@@ -76,6 +76,9 @@ func newVerifyCommand() *cobra.Command {
 			switch {
 			case err == nil:
 				text := "ok: " + count(int64(stats.Tables), "table") + ", " + size(stats.TableBytes)
+				if stats.PrefixFilterBytes > 0 {
+					text += ", with " + size(stats.PrefixFilterBytes) + " of prefix filters"
+				}
 				return printReport(cmd, verdict{true, []damage{}}, text)
 			case errors.Is(err, winnow.ErrCorrupt):
 				found := damageIn(err)
@@ -124,7 +127,8 @@ func newCompactCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "compact DIR",
 		Short:   "Rewrite all levels as one, dropping what is dead",
-		Example: `  winnow compact db`,
+		Example: `  winnow compact db
+  winnow compact db --prefix-filter through:/:1`,
 		Args:    argCount(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return w.write(cmd, args[0], func(db *winnow.DB) error {
@@ -132,7 +136,7 @@ func newCompactCommand() *cobra.Command {
 			})
 		},
 	}
-	w.addWaitFlag(cmd)
+	w.addOpenFlags(cmd)
 	w.addTuningFlags(cmd)
 	return cmd
 }

@@ -32,7 +32,7 @@ be plain, .gz or .zst.`,
 	}
 	r.Format = records.Dump
 	r.wantEntries()
-	r.addWaitFlag(cmd)
+	r.addOpenFlags(cmd)
 	r.addTuningFlags(cmd)
 	return cmd
 }

@@ -65,6 +65,10 @@ func formatStats(s winnow.Stats) string {
 	if s.PinnedBytes > 0 {
 		fmt.Fprintf(&text, ", %s kept only for readers", size(s.PinnedBytes))
 	}
+	if s.PrefixRule != winnow.NoPrefixFilter() || s.PrefixFilterBytes > 0 {
+		fmt.Fprintf(&text, "\nprefix filters: %v, in %d of %s, %s", s.PrefixRule,
+			s.PrefixFilterTables, count(int64(s.Tables), "table"), size(s.PrefixFilterBytes))
+	}
 	fmt.Fprintf(&text, "\nblock reads per miss: %.4f predicted", s.PredictedReadsPerMiss)
 	fmt.Fprintf(&text, "\namplification: read %d, write %.2f, space %.2f", s.ReadAmplification, s.WriteAmplification, s.SpaceAmplification)
 	return text.String()

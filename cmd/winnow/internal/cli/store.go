@@ -54,8 +54,15 @@ type writer struct {
 }
 
 func (w *writer) addFlags(cmd *cobra.Command) {
-	w.addWaitFlag(cmd)
+	w.addOpenFlags(cmd)
 	cmd.Flags().BoolVar(&w.noMerge, "no-merge", false, "do not wait for levels to be compacted at the end")
+}
+
+// addOpenFlags adds the flags of every command that writes.
+func (w *writer) addOpenFlags(cmd *cobra.Command) {
+	w.addWaitFlag(cmd)
+	cmd.Flags().TextVar(&w.options.PrefixFilter, "prefix-filter", winnow.PrefixRule{},
+		"from now on, filter prefixes too, by `RULE`: first:N, through:BYTE:N or none")
 }
 
 func (w *writer) addWaitFlag(cmd *cobra.Command) {

@@ -56,14 +56,21 @@ func (p *printer) section(t *sstable.Table, s sstable.Section) (note string, det
 		return fmt.Sprintf("block %d, %d bytes %s", s.Index, s.Items, codec), nil
 	case sstable.FilterPage:
 		return fmt.Sprintf("%d of the filter's %d lines", s.Items, t.FilterBlocks), nil
+	case sstable.PrefixFilterPage:
+		return fmt.Sprintf("%d of the filter's %d lines", s.Items, t.PrefixFilter.Blocks), nil
 	case sstable.IndexPartition:
 		return fmt.Sprintf("finds %d of the %d blocks", s.Items, t.Blocks), nil
 	case sstable.PropertiesSection:
-		return "", append([]string{
+		details = []string{
 			"bounds " + bounds(t.Bounds),
 			fmt.Sprintf("entries %d, tombstones %d, expiring %d", t.Entries, t.Tombstones, t.Expiring),
 			fmt.Sprintf("filter: %.1f bits a key, %.3f%% false positives", float64(8*t.FilterBytes())/float64(max(t.Entries, 1)), 100*t.PredictedRate()),
-		}, p.details(len(t.RangeTombstones), func(i int) string { return "deleted range " + bounds(t.RangeTombstones[i]) })...)
+		}
+		if f := t.PrefixFilter; f.Rule.Exists() {
+			details = append(details, fmt.Sprintf("prefix filter: rule %v, prefixes %d, %.1f bits a prefix",
+				f.Rule, f.Prefixes, float64(8*f.Bytes())/float64(max(f.Prefixes, 1))))
+		}
+		return "", append(details, p.details(len(t.RangeTombstones), func(i int) string { return "deleted range " + bounds(t.RangeTombstones[i]) })...)
 	case sstable.Footer:
 		return fmt.Sprintf("table %d, and where its properties are", t.Number), nil
 	}
@@ -122,6 +129,12 @@ func (p *printer) manifest() error {
 	details := []string{fmt.Sprintf("next file number %d; %d bytes ever flushed, %d ever merged", m.NextNumber, m.FlushedBytes, m.CompactedBytes)}
 	if m.StoreID != 0 {
 		details = append(details, fmt.Sprintf("store %016x, trusted time %s", m.StoreID, instant(m.Clock.Trusted)))
+	}
+	if m.PrefixRule.Exists() {
+		details = append(details, fmt.Sprint("prefix rule ", m.PrefixRule))
+	}
+	if len(m.Label) > 0 {
+		details = append(details, "label "+printable.Short(m.Label, 200))
 	}
 	for _, log := range m.Logs {
 		details = append(details, "log "+manifest.Log(log).Name())
