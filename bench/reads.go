@@ -29,13 +29,29 @@ func (s *session) scan(ctx context.Context, name string) error {
 	})
 }
 
-func (s *session) settledMisses(ctx context.Context, name string) error {
-	f, err := s.measure(ctx, name, s.misses())
-	if err == nil && f.Filters != nil {
-		s.record("miss-reads", ReadsPerOp, f.Filters.BlockReads)
-		s.record("filter-bits", BitsPerKey, f.Filters.BitsPerKey)
+// countingReads adds a figure of the blocks that each operation read, if the engine counts them.
+func countingReads(run timing) timing {
+	return func(s *session, ctx context.Context, name string) error {
+		if err := run(s, ctx, name); err != nil {
+			return err
+		}
+		filters := s.result.Figure(name).Filters
+		if filters != nil {
+			s.record(name+"-reads", ReadsPerOp, filters.BlockReads)
+		}
+		return nil
 	}
-	return err
+}
+
+func (s *session) settledMisses(ctx context.Context, name string) error {
+	if err := countingReads(timed((*session).misses))(s, ctx, name); err != nil {
+		return err
+	}
+	filters := s.result.Figure(name).Filters
+	if filters != nil {
+		s.record("filter-bits", BitsPerKey, filters.BitsPerKey)
+	}
+	return nil
 }
 
 // crowdedHits keeps enough reads under way to occupy a disk.

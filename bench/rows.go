@@ -101,11 +101,13 @@ var rowReads = []struct {
 	name, title    string
 	job            func(*session) job
 	opsPerEviction int
+	// countsReads adds a figure of the blocks read, when warm and beside a writer.
+	countsReads bool
 }{
-	{"row-miss", "HasPrefix of an absent row", absentRows(OpNoRow), missesPerEviction},
-	{"row-empty-scan", "Scan of an absent row", absentRows(OpRow), missesPerEviction},
-	{"row-scan", "Scan of a stored row", (*session).rowScans, 16},
-	{"row-cell-miss", "Miss of a cell in a stored row", (*session).cellMisses, missesPerEviction},
+	{"row-miss", "HasPrefix of an absent row", absentRows(OpNoRow), missesPerEviction, true},
+	{"row-empty-scan", "Scan of an absent row", absentRows(OpRow), missesPerEviction, true},
+	{"row-scan", "Scan of a stored row", (*session).rowScans, 16, false},
+	{"row-cell-miss", "Miss of a cell in a stored row", (*session).cellMisses, missesPerEviction, false},
 }
 
 // rowPhases reads rows in one state of the store, beside a writer or not.
@@ -114,6 +116,8 @@ func rowPhases(state storeState, writer bool) (all []phase) {
 		p := phase{name: read.name, run: timed(read.job), state: state, writes: writer, only: canReadRows}
 		if state == cold {
 			p.name, p.run = p.name+"-evicted", timed(evicted(read.job, read.opsPerEviction))
+		} else if read.countsReads {
+			p.run = countingReads(p.run)
 		}
 		if writer {
 			p.name, p.run = p.name+"-beside-writer", besideWriter(p.run)
@@ -130,6 +134,11 @@ func rowTitles() (all []Title) {
 			Title{read.name + "-beside-writer", read.title + ", beside a writer"},
 			Title{read.name + "-evicted", read.title + ", cold"},
 			Title{read.name + "-evicted-beside-writer", read.title + ", cold, beside a writer"})
+		if read.countsReads {
+			all = append(all,
+				Title{read.name + "-reads", read.title + ", block reads"},
+				Title{read.name + "-beside-writer-reads", read.title + ", block reads beside a writer"})
+		}
 	}
 	return all
 }

@@ -44,13 +44,6 @@ func TestEveryPhaseGivesItsFigure(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	// Winnow's driver has no transactions.
-	config.Phases = slices.DeleteFunc(config.Phases, func(phase string) bool { return !strings.HasPrefix(phase, "tx-") })
-	others, err := Run(t.Context(), rightDriver(), config)
-	if err != nil {
-		t.Fatal(err)
-	}
-	result.Figures = append(result.Figures, others.Figures...)
 	var table strings.Builder
 	if err := WriteTable(&table, result); err != nil {
 		t.Fatal(err)
@@ -69,6 +62,20 @@ func TestEveryPhaseGivesItsFigure(t *testing.T) {
 		if !slices.ContainsFunc(Titles(), func(title Title) bool { return title.Name == f.Name }) {
 			t.Errorf("figure %q has no title, so no report shows it", f.Name)
 		}
+	}
+}
+
+func TestWinnowIsGivenThePrefixRuleOfARow(t *testing.T) {
+	reads := func(opts winnow.Options) float64 {
+		result, err := Run(t.Context(), Winnow(opts), smallRows(t, "row-miss"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return result.Figure("row-miss-reads").Value
+	}
+	with, without := reads(winnow.Options{}), reads(winnow.Options{PrefixFilter: winnow.NoPrefixFilter()})
+	if with > 0.05 || without < 0.5 {
+		t.Errorf("an absent row reads %v blocks, and %v without a rule", with, without)
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 )
 
 // Winnow returns the driver for a Winnow store with these options. NoSync and
-// Now come from the Setup, and so does CacheBytes unless it is set.
+// Now come from the Setup, and so do CacheBytes and PrefixFilter unless they are set.
 func Winnow(opts winnow.Options) Driver {
 	return Driver{
 		Name:       "winnow",
@@ -24,6 +24,9 @@ func Winnow(opts winnow.Options) Driver {
 			opts.CacheBytes = cmp.Or(opts.CacheBytes, min(setup.CacheBytes, largestCacheBytes))
 			if setup.Now != nil { // a simulated clock races ahead, and every engine believes it
 				opts.ClockGrace = cmp.Or(opts.ClockGrace, time.Nanosecond)
+			}
+			if setup.PrefixBytes > 0 {
+				opts.PrefixFilter = cmp.Or(opts.PrefixFilter, winnow.FirstBytes(setup.PrefixBytes))
 			}
 			db, err := winnow.Open(setup.Dir, &opts)
 			if err != nil {
@@ -60,10 +63,27 @@ func (e winnowEngine) PutManyIfAbsent(keys [][]byte, stored []bool, ttl time.Dur
 	return e.db.PutManyIfAbsent(keys, nil, stored, winnow.TTL(ttl))
 }
 
+func (e winnowEngine) Update(fn func(Tx) error) error {
+	return e.db.Update(func(tx *winnow.Tx) error { return fn(winnowTx{tx}) })
+}
+
+type winnowTx struct{ tx *winnow.Tx }
+
+func (t winnowTx) Has(key []byte) (bool, error) { return t.tx.Has(key) }
+func (t winnowTx) Put(key, value []byte) error  { return t.tx.Put(key, value) }
+
+func (t winnowTx) AppendValue(dst, key []byte) ([]byte, bool, error) {
+	value, err := t.tx.AppendValue(dst, key)
+	if errors.Is(err, winnow.ErrNotFound) {
+		return dst, false, nil
+	}
+	return value, err == nil, err
+}
+
 func (e winnowEngine) Counts() Counts {
 	stats := e.db.Stats()
 	counts := Counts{
-		BlockReads:              stats.BlockReads,
+		BlockReads:              stats.BlockReads + stats.ScanBlockReads,
 		FalsePositives:          stats.FalsePositives,
 		PredictedFalsePositives: stats.PredictedReadsPerMiss,
 		FilterBitsPerKey:        8 * float64(stats.FilterBytes) / float64(max(stats.Entries, 1)),

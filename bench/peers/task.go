@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/pprof"
+	"slices"
 	"sync"
 	"time"
 
@@ -84,7 +85,12 @@ func (t task) run(ctx context.Context, output *json.Encoder, progress io.Writer)
 func (t task) race(ctx context.Context, driver bench.Driver, say func(string)) (_ *bench.Result, err error) {
 	config := *t.Race
 	config.Dir = t.Dir
-	config.Progress = func(phase string) { say(" " + phase) }
+	config.Progress = func(phase string) {
+		say(" " + phase)
+		if t.MutexProfile != "" && len(config.Phases) > 0 {
+			profileMutexes(slices.Contains(config.Phases, phase))
+		}
+	}
 	say(config.Workload.Name + ", " + t.Engine + ":")
 	if t.Input != "" {
 		config.Workload.KeyList, err = readKeys(t.Input)
@@ -123,9 +129,7 @@ func (t task) startProfiles() (stop func() error, err error) {
 			return nil, errors.Join(err, cpu.Close())
 		}
 	}
-	if t.MutexProfile != "" {
-		runtime.SetMutexProfileFraction(1)
-	}
+	profileMutexes(t.MutexProfile != "")
 	return func() (err error) {
 		if cpu != nil {
 			pprof.StopCPUProfile()
@@ -136,6 +140,16 @@ func (t task) startProfiles() (stop func() error, err error) {
 		}
 		return err
 	}, nil
+}
+
+// profileMutexes turns the profile on or off. Its samples carry no labels, so
+// this is the only way to keep a load's locks out of a profile of reads.
+func profileMutexes(on bool) {
+	var fraction int
+	if on {
+		fraction = 1
+	}
+	runtime.SetMutexProfileFraction(fraction)
 }
 
 func writeMutexProfile(path string) error {
