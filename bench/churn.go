@@ -90,7 +90,7 @@ func (c *churn) run(ctx context.Context, result *ChurnResult) error {
 	if err := errors.Join(c.writeAll(ctx, 0), engine.Settle(ctx)); err != nil {
 		return err
 	}
-	watcher := watch(10*time.Millisecond, func() footprint { return footprint{disk: diskBytes(c.session.setup.Dir)} })
+	watcher := watchDisk(c.session.setup.Dir)
 	defer watcher.stop()
 	start, before := time.Now(), processUsage()
 	for pass := 1; pass <= c.Passes; pass++ {

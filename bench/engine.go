@@ -12,6 +12,7 @@ package bench
 import (
 	"context"
 	"errors"
+	"iter"
 	"time"
 )
 
@@ -69,6 +70,8 @@ type Setup struct {
 	CacheBytes int64
 	// DataBytes is somewhat more than the keys and values that will be loaded.
 	DataBytes int64
+	// ValueBytes is about the size of each value.
+	ValueBytes int
 	// PrefixBytes, if set, is the length of every prefix that a [PrefixReader]
 	// will be asked for.
 	PrefixBytes int
@@ -116,6 +119,14 @@ type Deduper interface {
 	// PutManyIfAbsent stores, for ttl, each key that is missing or expired,
 	// and says which it stored. Of equal keys the first wins.
 	PutManyIfAbsent(keys [][]byte, stored []bool, ttl time.Duration) error
+}
+
+// An Ingester is an Engine with a way to load in bulk, for [Config.Ingest].
+type Ingester interface {
+	// Ingest stores entries durably in an empty store. Their keys are distinct,
+	// and ascend if sorted is set. They can be read only once, and each is good
+	// until the next.
+	Ingest(ctx context.Context, entries iter.Seq2[[]byte, []byte], sorted bool) error
 }
 
 // A Counter is an Engine that reports on its filters.

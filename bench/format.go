@@ -20,6 +20,8 @@ func (u Unit) Format(value float64) string {
 		return humanize.Bytes(uint64(value))
 	case ReadsPerOp:
 		return fmt.Sprintf("%.2g", value)
+	case BytesPerByte:
+		return fmt.Sprintf("%.2f", value)
 	case BitsPerKey:
 		return fmt.Sprintf("%.1f", value)
 	}

@@ -55,6 +55,8 @@ func (k *keySpace) stored(dst []byte, i uint64) []byte {
 		return binary.BigEndian.AppendUint64(dst, i*counterGap)
 	case k.shape == RowKeys:
 		return k.cell(dst, i)
+	case k.shape == SortedKeys:
+		return k.sorted(dst, i)
 	case k.list == nil:
 		return k.random(dst, i)
 	case i < k.count:
@@ -70,10 +72,19 @@ func (k *keySpace) absent(dst []byte, i uint64) []byte {
 		return binary.BigEndian.AppendUint64(dst, k.scatter(i)*counterGap+1+i/k.count%(counterGap-1))
 	case k.shape == RowKeys:
 		return k.cellAt(dst, i|absentBit, 0)
+	case k.shape == SortedKeys:
+		return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(dst, mix(i)), mix((i|absentBit)^k.salt))
 	case k.list == nil:
 		return k.random(dst, i|absentBit)
 	}
 	return k.neighbour(dst, i|absentBit)
+}
+
+// sorted appends a random key from the i-th of count equal ranges. Its second half makes it unique.
+func (k *keySpace) sorted(dst []byte, i uint64) []byte {
+	unique, width := mix(i^k.salt), math.MaxUint64/k.count
+	offset, _ := bits.Mul64(mix(unique), width)
+	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(dst, i%k.count*width+offset), unique)
 }
 
 // scatter maps any count numbers in a row onto all the loaded keys, far apart.

@@ -20,7 +20,7 @@ func TestKeysAreDistinctAndAbsentOnesLieAmongThem(t *testing.T) {
 	for i := range count {
 		listed.KeyList = append(listed.KeyList, fmt.Append(nil, i))
 	}
-	for _, w := range append(Workloads()[:5], Workloads()[7], listed) {
+	for _, w := range append(Workloads()[:5], Workloads()[7], Workload{Name: "sorted", KeyShape: SortedKeys}, listed) {
 		w.Keys = count
 		keys := newKeySpace(w)
 		var stored [][]byte
@@ -134,6 +134,10 @@ func TestValuesAreWhatTheirShapeSays(t *testing.T) {
 		ratio := float64(len(snappy.Encode(nil, half.Pool))) / float64(len(half.Pool))
 		if got := len(half.at(1<<SlotBits - 1)); got != size || ratio < 0.5 || ratio > 0.65 {
 			t.Errorf("half, %d bytes: got %d, compressing to %.2f", size, got, ratio)
+		}
+		noise := newValues(Workload{ValueShape: NoiseValues, ValueBytes: size})
+		if got := len(snappy.Encode(nil, noise.Pool)); got < len(noise.Pool) || len(noise.at(7)) != size {
+			t.Errorf("noise, %d bytes: %d compress to %d", size, len(noise.Pool), got)
 		}
 		record := newValues(Workload{ValueShape: JSONValues, ValueBytes: size}).at(7)
 		if !json.Valid(record) || len(record) < size-10 || len(record) > size+40 {

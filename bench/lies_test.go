@@ -148,6 +148,7 @@ var lies = []lie{
 	{"ignores updates", "ycsb-f", ignoresUpdates},
 	{"ignores updates", "overwrite", ignoresUpdates},
 	{"ignores deletes", "delete", ignoresDeletes},
+	{"ignores deletes", "seek-cleared", ignoresDeletes},
 	{"ignores deletes", "queue", ignoresDeletes},
 	{"leaves HasMany unanswered", "miss-batch", leavesHasManyUnanswered},
 	{"leaves HasMany unanswered", "has-many", leavesHasManyUnanswered},

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -21,7 +22,13 @@ func (s *session) load(ctx context.Context) error {
 	if err := s.findAbilities(); err != nil {
 		return err
 	}
-	note, err := s.putAll(ctx)
+	var disk *watcher
+	if s.Overwrite {
+		disk = watchDisk(s.setup.Dir)
+		defer disk.stop()
+	}
+	start := clock()
+	note, err := s.storeAll(ctx)
 	if err != nil {
 		return err
 	}
@@ -33,46 +40,74 @@ func (s *session) load(ctx context.Context) error {
 	if err := s.freshMisses(ctx, "fresh-miss-parallel", parallel((*session).misses)(s)); err != nil {
 		return err
 	}
-	start := clock()
+	stored := clock()
 	if err := errors.Join(s.engine.Settle(ctx), s.close()); err != nil {
 		return err
 	}
-	s.record("settle", Nanos, float64(clock()-start))
+	settled := clock()
+	s.record("settle", Nanos, float64(settled-stored))
+	if !s.wants("fresh-miss") && !s.wants("fresh-miss-parallel") {
+		s.record("load-settled", NanosPerOp, lap{s.loadPuts(), settled - start}.nanosPerOp()).Note = note
+	}
 	s.recordBytes("settle-memory", s.memory.peak().anonymous)
 	cpu := processUsage().cpu - before.cpu - time.Duration(s.ownCPU.Load())
 	if cpu > 0 {
-		s.record(s.loadName()+"-cpu", NanosPerOp, float64(cpu)/float64(s.Workload.Keys)).Note = note
+		s.record(s.loadName()+"-cpu", NanosPerOp, lap{s.loadPuts(), cpu}.nanosPerOp()).Note = note
 	}
 	// Some engines keep spare logs, or put off work, until they are next opened.
 	if err := errors.Join(s.settled(ctx), s.close()); err != nil {
 		return err
 	}
-	s.recordBytes("written", processUsage().writtenBytes-before.writtenBytes)
-	s.recordBytes("disk", diskBytes(s.setup.Dir))
+	written, size := processUsage().writtenBytes-before.writtenBytes, diskBytes(s.setup.Dir)
+	s.recordBytes("written", written)
+	s.recordBytes("disk", size)
+	if s.Overwrite {
+		s.recordAmplification(written, size, disk.peak().disk)
+	}
 	return nil
 }
 
-// loadName keeps a load that was asked for in batches apart from one of single Puts.
+// loadName keeps apart the loads of single Puts, of batches and in bulk.
 func (s *session) loadName() string {
-	if s.LoadBatch > 0 {
+	switch {
+	case s.Ingest:
+		return "ingest"
+	case s.LoadBatch > 0:
 		return "load-batch"
 	}
 	return "put"
 }
 
-// putAll stores the workload's keys. The note is set unless each had its own Put.
-func (s *session) putAll(ctx context.Context) (note string, err error) {
+// loadPuts is how many entries the load writes.
+func (s *session) loadPuts() int {
+	if s.Overwrite {
+		return 2 * s.Workload.Keys
+	}
+	return s.Workload.Keys
+}
+
+// storeAll stores the workload's keys. The note is set if that was not done as the run asks.
+func (s *session) storeAll(ctx context.Context) (note string, err error) {
+	ingester, ok := s.engine.(Ingester)
+	if ok && s.Ingest {
+		return "", s.ingest(ctx, ingester)
+	}
 	j, limit := job{next: s.addInsert, call: (*worker).putBatch}, s.LoadTime
+	if s.Overwrite {
+		j.next = s.insertsThenOverwrites()
+	}
 	batch := cmp.Or(s.LoadBatch, s.driver.LoadBatch)
 	if batch > 0 {
 		j.batch, limit = s.batchKeys(batch, 256<<20), forever
+	}
+	if batch > 0 && (j.batch != s.LoadBatch || s.Ingest) {
 		note = fmt.Sprintf("loaded in batches of %s", humanize.Comma(int64(j.batch)))
 	}
-	puts, err := s.once(ctx, j, limit, s.Workload.Keys)
+	puts, err := s.once(ctx, j, limit, s.loadPuts())
 	if err != nil {
 		return "", err
 	}
-	left := s.Workload.Keys - puts.ops
+	left := s.loadPuts() - puts.ops
 	if left > 0 {
 		note = fmt.Sprintf("only the first %s keys were put one by one; the rest went in batches", humanize.Comma(int64(puts.ops)))
 		j.batch = s.usualBatchKeys()
@@ -84,6 +119,57 @@ func (s *session) putAll(ctx context.Context) (note string, err error) {
 	f.Ops, f.Allocs, f.Latency, f.Note = puts.ops, puts.allocs, puts.latency, note
 	s.record("put-stall", Nanos, float64(puts.longest)).Note = note
 	return note, nil
+}
+
+// insertsThenOverwrites returns a job's next that gives every key a wrong value,
+// and then the right one. An overwrite that is lost fails the check of the store.
+func (s *session) insertsThenOverwrites() func(*Script, *rand.Rand) {
+	return func(script *Script, rng *rand.Rand) {
+		if s.nextStored.Load() < s.keys.count {
+			s.addInsert(script, rng)
+			script.last().Slot ^= 1
+			return
+		}
+		s.addStored(script, OpPut, s.drawLoaded(), 0)
+		op := *script.last()
+		s.liveBytes += int64(len(script.Key(op)) + len(s.values.at(op.Slot)))
+	}
+}
+
+func (s *session) recordAmplification(written, size, peakSize int64) {
+	live := float64(s.liveBytes)
+	if written > 0 {
+		s.record("written-over-stored", BytesPerByte, float64(written)/(2*live))
+	}
+	s.record("disk-over-live", BytesPerByte, float64(size)/live)
+	s.record("peak-disk-over-live", BytesPerByte, float64(peakSize)/live)
+}
+
+// ingest loads in bulk. Entries are made while the clock runs, since the harness
+// must not hold them all.
+func (s *session) ingest(ctx context.Context, engine Ingester) error {
+	var given, digests uint64
+	entries := func(yield func(key, value []byte) bool) {
+		var key []byte
+		for given < s.keys.count && (given%4096 != 0 || ctx.Err() == nil) {
+			key = s.keys.stored(key[:0], given)
+			digest := Digest(key)
+			given, digests = given+1, digests+digest
+			if !yield(key, s.values.at(slotOf(digest))) {
+				return
+			}
+		}
+	}
+	shape, start := s.Workload.KeyShape, clock()
+	err := engine.Ingest(ctx, entries, shape == SortedKeys || shape == CounterKeys)
+	if err := cmp.Or(err, ctx.Err()); err != nil {
+		return err
+	}
+	s.record(s.loadName(), NanosPerOp, lap{s.Workload.Keys, clock() - start}.nanosPerOp()).Ops = s.Workload.Keys
+	s.nextStored.Store(s.keys.count)
+	s.entries.Store(s.keys.count)
+	s.keyDigests.Store(digests)
+	return nil
 }
 
 // fill stores the workload's keys in batches, untimed, and settles.

@@ -83,6 +83,7 @@ func phases() []phase {
 		{name: "tx-batch-alone", only: canTransact, run: banking(100_000, 1, (*bank).blindWrites)},
 		{name: "bare-probe", run: (*session).bareProbe},
 		{name: "overwrite", run: (*session).overwrite, extra: true},
+		{name: "seek-cleared", run: (*session).seeksPastCleared, extra: true},
 		{name: "queue", run: (*session).queue, extra: true},
 	}
 	return slices.Concat(

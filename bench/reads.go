@@ -1,30 +1,33 @@
 package bench
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"math/rand/v2"
 	"time"
 )
 
-// scan times whole scans: one, and more while the phase has time.
+// scan times whole scans: one round, and more while the phase has time. A round
+// repeats a scan that is too short to time well.
 func (s *session) scan(ctx context.Context, name string) error {
 	return s.withReader(0, func(reader Reader) error {
 		player := newPlayer(s.engine, reader)
 		var rounds []float64
+		var ops int
 		end := clock() + time.Duration(s.Rounds)*s.RoundTime
 		for len(rounds) == 0 || len(rounds) < s.Rounds && clock() < end {
-			start := clock()
-			tally, err := player.ScanAll(s.values, name == "scan-backward")
-			rounds = append(rounds, lap{s.Workload.Keys, clock() - start}.nanosPerOp())
-			if err := errors.Join(err, ctx.Err()); err != nil {
-				return err
+			var round lap
+			for round.ops == 0 || round.elapsed < s.RoundTime/2 && round.ops < s.roundOps(job{}) {
+				start := clock()
+				tally, err := player.ScanAll(s.values, name == "scan-backward")
+				round.add(lap{s.Workload.Keys, clock() - start})
+				if err := cmp.Or(err, ctx.Err(), s.checkTally(tally)); err != nil {
+					return err
+				}
 			}
-			if err := s.checkTally(tally); err != nil {
-				return err
-			}
+			rounds, ops = append(rounds, round.nanosPerOp()), ops+round.ops
 		}
-		s.record(name, NanosPerOp, rounds...).Ops = len(rounds) * s.Workload.Keys
+		s.record(name, NanosPerOp, rounds...).Ops = ops
 		return nil
 	})
 }

@@ -18,9 +18,14 @@ type Result struct {
 }
 
 // A Method is what two results must share, with their workload, to be compared.
+// Its fields are as in [Config].
 type Method struct {
-	LoadBatch  int   `json:"load_batch,omitempty"` // as in Config
-	CacheBytes int64 `json:"cache_bytes"`
+	LoadBatch  int           `json:"load_batch,omitempty"`
+	CacheBytes int64         `json:"cache_bytes"`
+	Overwrite  bool          `json:"overwrite,omitempty"`
+	Ingest     bool          `json:"ingest,omitempty"`
+	Rounds     int           `json:"rounds,omitempty"`
+	RoundTime  time.Duration `json:"round_time,omitempty"`
 }
 
 // Figure returns the figure of that name, or nil.
@@ -43,6 +48,8 @@ const (
 	Bytes      Unit = "B"
 	ReadsPerOp Unit = "reads/op"
 	BitsPerKey Unit = "bits/key"
+	// BytesPerByte is bytes on the disk for each byte of keys and values.
+	BytesPerByte Unit = "B/B"
 )
 
 // A Figure is one measurement: the median of its rounds.

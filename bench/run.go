@@ -32,6 +32,12 @@ type Config struct {
 	// LoadTime, if set, bounds the single Puts of the load. The keys that
 	// are left go in by batches, and the figures say so.
 	LoadTime time.Duration
+	// Overwrite makes the load write every key a second time, with another
+	// value and in another order.
+	Overwrite bool
+	// Ingest loads an [Ingester] in bulk. Any other engine is loaded as usual,
+	// under the same names, so that the two can be compared.
+	Ingest bool
 
 	// CacheBytes is the size of the engine's block cache. The default would
 	// hold all the data. The phases that evict pages take a small one.
@@ -59,6 +65,8 @@ func (c Config) Validate() error {
 		return errors.New("rounds, their time and operations, the load time and goroutines must not be negative")
 	case c.LoadBatch < 0 || c.CacheBytes < 0:
 		return errors.New("the size of a batch and of the cache must not be negative")
+	case c.Overwrite && c.Ingest:
+		return errors.New("a load in bulk writes each key once, so it cannot overwrite")
 	case !(c.MissShare >= 0 && c.MissShare <= 1):
 		return fmt.Errorf("the share of misses is %v; it must be from 0 to 1", c.MissShare)
 	}
@@ -94,6 +102,7 @@ type session struct {
 	checked   bool
 	abilities abilities
 	memory    *watcher
+	liveBytes int64 // of keys and values; counted only by a load that overwrites
 
 	// What the store should hold: the number of its keys, and the sum of their Digests.
 	entries, keyDigests atomic.Uint64
@@ -130,13 +139,15 @@ func newSessionIn(dir string, driver Driver, config Config) *session {
 	dataBytes := int64(w.Keys) * int64(s.keyBytes+w.ValueBytes+32) * 3 / 2
 	// Some engines charge their memtables and filters to the cache.
 	s.CacheBytes = cmp.Or(s.CacheBytes, dataBytes+512<<20)
-	s.setup = Setup{Dir: dir, CacheBytes: s.CacheBytes, DataBytes: dataBytes}
+	s.setup = Setup{Dir: dir, CacheBytes: s.CacheBytes, DataBytes: dataBytes, ValueBytes: w.ValueBytes}
 	if w.KeyShape == RowKeys {
 		s.setup.PrefixBytes = rowIDBytes
 	}
 	s.result = &Result{
 		Engine: driver.Name, Durability: driver.Durability, Workload: w, Machine: thisMachine(),
-		Method: Method{LoadBatch: s.LoadBatch, CacheBytes: s.CacheBytes},
+		Method: Method{
+			LoadBatch: s.LoadBatch, CacheBytes: s.CacheBytes, Overwrite: s.Overwrite, Ingest: s.Ingest, Rounds: s.Rounds, RoundTime: s.RoundTime,
+		},
 	}
 	return s
 }

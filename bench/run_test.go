@@ -44,6 +44,14 @@ func TestEveryPhaseGivesItsFigure(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	for _, other := range []Config{{LoadBatch: 100, Overwrite: true}, {Ingest: true}} {
+		other.Workload, other.Dir, other.Phases = config.Workload, config.Dir, []string{"load"}
+		loaded, err := Run(t.Context(), Winnow(winnow.Options{}), other)
+		if err != nil {
+			t.Fatal(err)
+		}
+		result.Figures = append(result.Figures, loaded.Figures...)
+	}
 	var table strings.Builder
 	if err := WriteTable(&table, result); err != nil {
 		t.Fatal(err)
@@ -51,7 +59,7 @@ func TestEveryPhaseGivesItsFigure(t *testing.T) {
 	linuxOnly := regexp.MustCompile("cold|evicted|cpu|memory|mapped")
 	for _, title := range Titles() {
 		// Nothing counts as written on a filesystem in memory.
-		if title.Name == "written" || strings.HasPrefix(title.Name, "load-batch") || runtime.GOOS != "linux" && linuxOnly.MatchString(title.Name) {
+		if strings.HasPrefix(title.Name, "written") || runtime.GOOS != "linux" && linuxOnly.MatchString(title.Name) {
 			continue
 		}
 		if result.Figure(title.Name) == nil || !strings.Contains(table.String(), title.Text) {
@@ -81,7 +89,7 @@ func TestWinnowIsGivenThePrefixRuleOfARow(t *testing.T) {
 
 func TestARightEnginePassesOnEveryShape(t *testing.T) {
 	listed := Workload{Name: "listed", KeyList: [][]byte{{}, []byte("a"), []byte("a\x00"), []byte("a longer key")}}
-	for _, w := range append(Workloads(), listed) {
+	for _, w := range append(Workloads(), listed, Workload{Name: "sorted", KeyShape: SortedKeys}) {
 		config := small(t, "miss", "hit", "seek", "scan", "scan-backward", "ycsb-a", "ycsb-d", "ycsb-e", "delete", "queue", "row-scan")
 		config.Workload, config.Workload.Keys = w, 4
 		if _, err := Run(t.Context(), rightDriver(), config); err != nil {

@@ -63,6 +63,10 @@ func watch(every time.Duration, read func() footprint) *watcher {
 
 func watchMemory() *watcher { return watch(50*time.Millisecond, residentMemory) }
 
+func watchDisk(dir string) *watcher {
+	return watch(10*time.Millisecond, func() footprint { return footprint{disk: diskBytes(dir)} })
+}
+
 // peak takes one more sample and returns the peaks.
 func (w *watcher) peak() footprint {
 	w.mu.Lock()

@@ -29,16 +29,20 @@ func newValues(w Workload) *Values {
 	type slots = [1 << SlotBits]uint32
 	v := &Values{Starts: new(slots), Ends: new(slots), Checks: new(slots)}
 	rng := rand.New(rand.NewPCG(w.Seed, 2))
-	distinct := maxPoolBytes / max(w.ValueBytes, 1)
+	distinct := max(maxPoolBytes/max(w.ValueBytes, 1), minDistinctValues)
+	v.Pool = make([]byte, 0, min(distinct, len(v.Checks))*w.ValueBytes)
 	for i := range v.Checks {
 		if i >= distinct {
 			v.Starts[i], v.Ends[i], v.Checks[i] = v.Starts[i-distinct], v.Ends[i-distinct], v.Checks[i-distinct]
 			continue
 		}
 		v.Starts[i] = uint32(len(v.Pool))
-		if w.ValueShape == JSONValues && w.ValueBytes > 0 {
+		switch {
+		case w.ValueShape == JSONValues && w.ValueBytes > 0:
 			v.Pool = appendRecord(v.Pool, w.ValueBytes, rng)
-		} else {
+		case w.ValueShape == NoiseValues:
+			v.Pool = appendNoise(v.Pool, w.ValueBytes, rng)
+		default:
 			v.Pool = appendHalf(v.Pool, w.ValueBytes, rng)
 		}
 		v.Ends[i] = uint32(len(v.Pool))
@@ -75,17 +79,23 @@ func Digest(b []byte) uint64 {
 	return (x + uint64(len(b))) * 0x9e3779b97f4a7c15
 }
 
+func appendNoise(dst []byte, size int, rng *rand.Rand) []byte {
+	for range size {
+		dst = append(dst, byte(rng.Uint32()))
+	}
+	return dst
+}
+
 // appendHalf appends size bytes in which each random stretch appears twice.
 func appendHalf(dst []byte, size int, rng *rand.Rand) []byte {
 	end := len(dst) + size
 	for len(dst) < end {
 		start := len(dst)
-		for range min(50, (end-start+1)/2) {
-			dst = append(dst, byte(rng.Uint32()))
-		}
-		dst = append(dst, dst[start:]...)
+		dst = appendNoise(dst, min(50, (end-start+1)/2), rng)
+		stretch := dst[start:]
+		dst = append(dst, stretch[:min(len(stretch), end-len(dst))]...)
 	}
-	return dst[:end]
+	return dst
 }
 
 // appendRecord appends a JSON object, adding fields until it has about size bytes.

@@ -11,10 +11,11 @@ import (
 // KeyShape is a kind of key.
 type KeyShape string
 
-// The key shapes. Counters are loaded in key order, rows a column at a time, and
-// the others in random order.
+// The key shapes. Counters and sorted keys are loaded in key order, rows a column
+// at a time, and the others in random order.
 const (
 	RandomKeys  KeyShape = "random"  // 16 random bytes
+	SortedKeys  KeyShape = "sorted"  // 16 bytes, spread as random ones are
 	UUIDKeys    KeyShape = "uuid"    // a version 4 UUID as 36 characters
 	CounterKeys KeyShape = "counter" // 8 bytes, big-endian
 	PrefixKeys  KeyShape = "prefix"  // a shared 25-byte prefix and 16 hex digits
@@ -30,12 +31,18 @@ type ValueShape string
 
 // The value shapes.
 const (
-	HalfValues ValueShape = "half" // random bytes and a copy of them, so they compress to half
-	JSONValues ValueShape = "json" // event records, of about the size asked for
+	HalfValues  ValueShape = "half"  // random bytes and a copy of them, so they compress to half
+	JSONValues  ValueShape = "json"  // event records, of about the size asked for
+	NoiseValues ValueShape = "noise" // random bytes, which do not compress
 )
 
-// MaxValueBytes is the largest value a workload may have.
-const MaxValueBytes = 64 << 10
+const (
+	// MaxValueBytes is the largest value for which the harness keeps its own
+	// memory small. Beyond it, the harness holds 128 values.
+	MaxValueBytes = 64 << 10
+	// MaxLargeValueBytes is the largest value a workload may have.
+	MaxLargeValueBytes = 1 << 20
+)
 
 // A Workload says what a store is loaded with. Equal workloads give equal data.
 type Workload struct {
@@ -73,6 +80,7 @@ func Workloads() []Workload {
 func (w Workload) String() string {
 	keys := map[KeyShape]string{
 		RandomKeys:  "random 16-byte keys",
+		SortedKeys:  "16-byte keys in order",
 		UUIDKeys:    "UUIDs",
 		CounterKeys: "big-endian counters",
 		PrefixKeys:  "keys that share a 25-byte prefix",
@@ -84,6 +92,8 @@ func (w Workload) String() string {
 	switch {
 	case w.ValueBytes == 0:
 		values = "empty values"
+	case w.ValueShape == NoiseValues:
+		values = fmt.Sprintf("incompressible %d-byte values", w.ValueBytes)
 	case w.ValueShape == JSONValues:
 		values = fmt.Sprintf("JSON values of about %d bytes", w.ValueBytes)
 	}
@@ -92,7 +102,8 @@ func (w Workload) String() string {
 
 // Validate reports what is wrong with the workload.
 func (w Workload) Validate() error {
-	shapes := []KeyShape{RandomKeys, UUIDKeys, CounterKeys, PrefixKeys, URLKeys, RowKeys}
+	shapes := []KeyShape{RandomKeys, SortedKeys, UUIDKeys, CounterKeys, PrefixKeys, URLKeys, RowKeys}
+	valueShapes := []ValueShape{HalfValues, JSONValues, NoiseValues}
 	switch {
 	case w.Keys < 1 || w.Keys > 2e9:
 		return fmt.Errorf("the number of keys is %d; it must be from 1 to 2,000,000,000", w.Keys)
@@ -104,10 +115,10 @@ func (w Workload) Validate() error {
 		return fmt.Errorf("key shape %q is unknown; choose from %v", w.KeyShape, shapes)
 	case w.RowCells < 0 || w.RowCells > MaxRowCells:
 		return fmt.Errorf("a row of %d cells is out of range; it must have from 1 to %d", w.RowCells, MaxRowCells)
-	case w.ValueBytes < 0 || w.ValueBytes > MaxValueBytes:
-		return fmt.Errorf("the value size is %d bytes; it must be from 0 to %d", w.ValueBytes, MaxValueBytes)
-	case w.ValueBytes > 0 && w.ValueShape != HalfValues && w.ValueShape != JSONValues:
-		return fmt.Errorf("value shape %q is unknown; choose from [%s %s]", w.ValueShape, HalfValues, JSONValues)
+	case w.ValueBytes < 0 || w.ValueBytes > MaxLargeValueBytes:
+		return fmt.Errorf("the value size is %d bytes; it must be from 0 to %d", w.ValueBytes, MaxLargeValueBytes)
+	case w.ValueBytes > 0 && !slices.Contains(valueShapes, w.ValueShape):
+		return fmt.Errorf("value shape %q is unknown; choose from %v", w.ValueShape, valueShapes)
 	}
 	return nil
 }

@@ -142,6 +142,31 @@ func (s *session) overwrite(ctx context.Context, name string) error {
 	})
 }
 
+// seeksPastCleared deletes all keys but the last, and then times a Put and a
+// scan from the start, together.
+func (s *session) seeksPastCleared(ctx context.Context, name string) error {
+	last := uint64(min(s.Workload.Keys, s.batchKeys(500_000, 64<<20)))
+	return s.checkedAside(ctx, s.counters(int(last)+1), nil, func(s *session) error {
+		if err := s.fill(ctx); err != nil {
+			return err
+		}
+		var deleted uint64
+		deletes := job{next: func(script *Script, _ *rand.Rand) {
+			s.addDelete(script, deleted)
+			deleted++
+		}}
+		if _, err := s.once(ctx, deletes, forever, int(last)); err != nil {
+			return err
+		}
+		_, err := s.measure(ctx, name, job{live: true, next: func(script *Script, rng *rand.Rand) {
+			s.addInsert(script, rng)
+			s.addStored(script, OpFirst, last, 0)
+			script.joined++
+		}})
+		return err
+	})
+}
+
 // queue appends at one end, and finds and deletes the first key at the other,
 // which puts every tombstone so far in the way of the seek.
 func (s *session) queue(ctx context.Context, name string) error {

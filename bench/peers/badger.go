@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -28,6 +29,9 @@ func badgerDriver(name string, compressed bool) bench.Driver {
 				WithMetricsEnabled(false).
 				WithDetectConflicts(setup.Transactions > 1).
 				WithLoggingLevel(badger.ERROR)
+			if setup.ValueBytes >= largeValueBytes {
+				opts = opts.WithValueThreshold(largeValueBytes)
+			}
 			if !compressed {
 				opts = opts.WithCompression(options.None).WithBlockCacheSize(0)
 			}
@@ -107,8 +111,20 @@ func (t badgerTx) AppendValue(dst, key []byte) ([]byte, bool, error) {
 	return dst, true, err
 }
 
-// Settle cannot flush: Badger does so only when it closes.
+// Settle cannot flush: Badger does so only when it closes. It collects the value
+// log, which Badger leaves to its caller, at the ratio that Badger recommends.
 func (e badgerEngine) Settle(ctx context.Context) error {
+	err := e.waitForCompactions(ctx)
+	for err == nil {
+		err = cmp.Or(ctx.Err(), e.db.RunValueLogGC(0.5))
+	}
+	if errors.Is(err, badger.ErrNoRewrite) {
+		return nil
+	}
+	return err
+}
+
+func (e badgerEngine) waitForCompactions(ctx context.Context) error {
 	return waitUntilIdle(ctx, func() (size int64, idle bool, err error) {
 		idle = true
 		for _, level := range e.db.Levels() {
@@ -174,7 +190,7 @@ func (r *badgerReader) ScanBackward(visit func(key, value []byte) bool) error {
 	return r.scanOnce(nil, true, visit)
 }
 
-// scanOnce does not prefetch values, which only helps those in the value log.
+// scanOnce does not prefetch values, which would copy what it can read in place.
 func (r *badgerReader) scanOnce(start []byte, backward bool, visit func(key, value []byte) bool) error {
 	txn := r.begin()
 	defer r.end(txn)

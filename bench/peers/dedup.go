@@ -56,7 +56,7 @@ func (f *dedupFlags) stream(cmd *cobra.Command) error {
 		return err
 	}
 	for _, engine := range f.engines {
-		f.run(cmd, task{Engine: engine, Dedup: &f.config, Kill: f.kill}, fmt.Sprintf("%s-%d-%s", cmd.Name(), f.config.WindowIDs, engine))
+		f.run(cmd, task{Engine: engine, Dedup: &f.config, Kill: f.kill}, fmt.Sprintf("%s-%d-%s-%s", cmd.Name(), f.config.WindowIDs, days(tenths), engine))
 	}
 	return f.finish(cmd)
 }

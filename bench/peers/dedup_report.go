@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,37 +11,34 @@ import (
 	"github.com/winnow/winnow/bench"
 )
 
-// dedupReports has a report for each stream: every engine's figures, and then
-// the course of Winnow's.
-func dedupReports(results []*bench.DedupResult, st style) (reports []string) {
-	var all []*heat
-	courses := map[*bench.Result][]bench.DedupTenth{}
-	byWindow := func(a, b *bench.DedupResult) int { return a.Config.WindowIDs - b.Config.WindowIDs }
-	for _, r := range slices.SortedStableFunc(slices.Values(results), byWindow) {
-		c, result := r.Config, &bench.Result{Engine: r.Engine, Figures: r.Figures}
-		courses[result] = r.Tenths
+// dedupHeats groups streams, the shortest first.
+func dedupHeats(results []*bench.DedupResult) (all []*heat) {
+	tenths := func(c bench.DedupConfig) int { return 10*c.Windows + c.ExtraTenths }
+	byLength := func(a, b *bench.DedupResult) int {
+		return cmp.Or(a.Config.WindowIDs-b.Config.WindowIDs, tenths(a.Config)-tenths(b.Config))
+	}
+	for _, r := range slices.SortedStableFunc(slices.Values(results), byLength) {
+		c := r.Config
 		all = join(all, &heat{
-			heading: fmt.Sprintf("Dedup: %s days of %s UUIDs", days(10*c.Windows+c.ExtraTenths), humanize.Comma(int64(c.WindowIDs))),
-			method: fmt.Sprintf("Synced batches of %s IDs, %.0f%% of them duplicates. Every engine is offered a cache of %s.",
-				humanize.Comma(int64(c.BatchIDs)), 100*c.DuplicateShare, humanize.IBytes(uint64(c.CacheBytes))),
+			label:  fmt.Sprintf("%s, %s days", shortCount(c.WindowIDs), days(tenths(c))),
+			about:  fmt.Sprintf("%s new UUIDs a day; a cache of %s", humanize.Comma(int64(c.WindowIDs)), humanize.IBytes(uint64(c.CacheBytes))),
+			method: fmt.Sprintf("Synced batches of %s IDs, %.0f%% of them duplicates.", humanize.Comma(int64(c.BatchIDs)), 100*c.DuplicateShare),
 			titles: bench.DedupTitles(),
-		}, result)
+			course: r.Tenths,
+		}, &bench.Result{Engine: r.Engine, Machine: r.Machine, Figures: r.Figures})
 	}
-	for _, h := range all {
-		text := h.report(st) + "\n" + h.rates()
-		course := courses[h.first("winnow")]
-		if len(course) > 0 {
-			rows := [][]string{tenthHeader}
-			for i, tenth := range course {
-				rows = append(rows, tenthRow(i+1, tenth))
-			}
-			text += "\nWinnow, a tenth of a day at a time, with its rate by the wall clock:\n\n" + st.table(rows)
-		}
-		reports = append(reports, text)
-	}
-	return reports
+	return all
 }
 
+func (h *heat) courseReport(st style) string {
+	rows := [][]string{tenthHeader}
+	for i, tenth := range h.course {
+		rows = append(rows, tenthRow(i+1, tenth))
+	}
+	return "Winnow, a tenth of a day at a time, with its rate by the wall clock:\n\n" + st.table(rows)
+}
+
+// rates is empty unless the heat is a stream.
 func (h *heat) rates() string {
 	var rates []string
 	for _, engine := range h.ran(allEngines) {
@@ -49,7 +47,10 @@ func (h *heat) rates() string {
 			rates = append(rates, engine+" "+humanize.Comma(int64(1e9/f.Value)))
 		}
 	}
-	return "IDs a second, in the engine's calls: " + strings.Join(rates, "; ") + ".\n"
+	if rates == nil {
+		return ""
+	}
+	return "- IDs a second, in the engine's calls: " + strings.Join(rates, "; ") + ".\n"
 }
 
 func days(tenths int) string { return fmt.Sprintf("%.1f", float64(tenths)/10) }

@@ -16,6 +16,8 @@ const (
 	memtableBytes    = 64 << 20
 	tableBytes       = 64 << 20
 	firstLevelBytes  = 256 << 20
+	// largeValueBytes is the least size of a value that is kept apart from its key.
+	largeValueBytes = 1 << 10
 )
 
 const survivesKill = "survives a killed process"
@@ -37,7 +39,28 @@ func driverNames() (names []string) {
 	return names
 }
 
+func driverNamesWithout(name string) []string {
+	return slices.DeleteFunc(driverNames(), func(other string) bool { return other == name })
+}
+
+// applyEngine is Winnow without its bulk path, so that it is loaded through Apply.
+const applyEngine = "winnow-apply"
+
+func applyDriver() bench.Driver {
+	driver := bench.Winnow(winnow.Options{})
+	open := driver.Open
+	driver.Name = applyEngine
+	driver.Open = func(setup bench.Setup) (bench.Engine, error) {
+		engine, err := open(setup)
+		return struct{ bench.Engine }{engine}, err
+	}
+	return driver
+}
+
 func driverNamed(name string) (bench.Driver, error) {
+	if name == applyEngine {
+		return applyDriver(), nil
+	}
 	i := slices.Index(driverNames(), name)
 	if i < 0 {
 		return bench.Driver{}, fmt.Errorf("engine %q is not in this build; choose from %v (rocksdb needs -tags rocksdb)", name, driverNames())

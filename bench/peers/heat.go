@@ -6,39 +6,48 @@ import (
 	"slices"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/winnow/winnow/bench"
 )
 
 // A rival is the best of some engines, row by row.
 type rival struct {
-	title   string
+	name    string
 	engines []string
 }
 
+func (r rival) title() string { return "vs " + r.name }
+
 var (
-	goLSMs     = rival{"vs Go LSM", []string{"pebble", "badger", "badger-raw", "goleveldb"}}
-	rivals     = []rival{goLSMs, {"vs RocksDB", []string{"rocksdb"}}, {"vs bbolt", []string{"bbolt"}}}
-	allEngines = slices.Concat([]string{"winnow"}, goLSMs.engines, []string{"rocksdb", "bbolt"})
+	goLSMs     = rival{"Go LSM", []string{"pebble", "badger", "badger-raw", "goleveldb"}}
+	rivals     = []rival{goLSMs, {"RocksDB", []string{"rocksdb"}}, {"bbolt", []string{"bbolt"}}}
+	allEngines = slices.Concat([]string{"winnow", applyEngine}, goLSMs.engines, []string{"rocksdb", "bbolt"})
 )
 
 // A heat is every engine's results on one workload by one method. Results that
-// differ in either never share a table.
+// differ in either are never compared.
 type heat struct {
 	label   string // short, for a column or a chart
-	heading string
+	about   string // the workload and the cache
 	method  string
 	titles  []bench.Title
-	results []*bench.Result // one for each engine and pass
+	results []*bench.Result    // one for each engine and pass
+	course  []bench.DedupTenth // of Winnow's stream, if this is one
 }
 
 // join adds r to the heat that is described like h, or else to h.
 func join(all []*heat, h *heat, r *bench.Result) []*heat {
-	i := slices.IndexFunc(all, func(other *heat) bool { return other.heading == h.heading && other.method == h.method })
+	i := slices.IndexFunc(all, func(other *heat) bool {
+		return other.label == h.label && other.about == h.about && other.method == h.method
+	})
 	if i < 0 {
 		i, all = len(all), append(all, h)
 	}
 	all[i].results = append(all[i].results, r)
+	if r.Engine == "winnow" {
+		all[i].course = h.course
+	}
 	return all
 }
 
@@ -49,18 +58,39 @@ func raceHeats(results []*bench.Result) (all []*heat) {
 		return cmp.Or(slices.Index(order, a.Workload.Name)-slices.Index(order, b.Workload.Name), a.Workload.Keys-b.Workload.Keys)
 	}
 	for _, r := range slices.SortedStableFunc(slices.Values(results), byWorkload) {
-		w, load := r.Workload, "one Put at a time"
-		if r.Method.LoadBatch > 0 {
-			load = "in batches of up to " + humanize.Comma(int64(r.Method.LoadBatch))
-		}
+		w := r.Workload
 		all = join(all, &heat{
-			label:   fmt.Sprintf("%s, %s keys", w.Name, humanize.Comma(int64(w.Keys))),
-			heading: fmt.Sprintf("%s: %v", w.Name, w),
-			method:  fmt.Sprintf("Every engine is loaded %s, and is offered a cache of %s.", load, humanize.IBytes(uint64(r.Method.CacheBytes))),
-			titles:  bench.Titles(),
+			label:  w.Name + ", " + shortCount(w.Keys),
+			about:  fmt.Sprintf("%v; a cache of %s", w, humanize.IBytes(uint64(r.Method.CacheBytes))),
+			method: describeMethod(r.Method),
+			titles: bench.Titles(),
 		}, r)
 	}
 	return all
+}
+
+func describeMethod(m bench.Method) string {
+	load, batches := "Loaded one Put at a time", "in batches of "+humanize.Comma(int64(m.LoadBatch))
+	switch {
+	case m.Ingest && m.LoadBatch > 0:
+		load = "Loaded in bulk, or through Apply " + batches
+	case m.Ingest:
+		load = "Loaded in bulk"
+	case m.LoadBatch > 0:
+		load = "Loaded " + batches
+	}
+	if m.Overwrite {
+		load += ", and overwritten once"
+	}
+	return fmt.Sprintf("%s; %s of up to %v.", load, english.Plural(m.Rounds, "round", ""), m.RoundTime)
+}
+
+// shortCount writes whole millions as 4M.
+func shortCount(n int) string {
+	if n > 0 && n%1e6 == 0 {
+		return fmt.Sprint(n/1e6, "M")
+	}
+	return humanize.Comma(int64(n))
 }
 
 func (h *heat) first(engine string) *bench.Result {
@@ -104,14 +134,6 @@ func (h *heat) best(name string, engines []string) (best *bench.Figure) {
 }
 
 // lead says how many times as good as a rival Winnow is.
-func (h *heat) lead(name string, r rival) string {
+func (h *heat) lead(name string, r rival) bounds {
 	return ratio(h.best(name, r.engines), h.figure("winnow", name))
-}
-
-// ratio is empty unless there are two figures to divide.
-func ratio(a, b *bench.Figure) string {
-	if a == nil || b == nil || slices.Min(b.Rounds) == 0 {
-		return ""
-	}
-	return bench.Compare(a, b).String()
 }

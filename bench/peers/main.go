@@ -35,8 +35,8 @@ func newCommand() *cobra.Command {
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
 	root.AddCommand(
-		newRaceCommand(), newRowsCommand(), newTransactionsCommand(), newDedupCommand(), newDayCommand(), newChurnCommand(),
-		newRenderCommand(), newChildCommand(),
+		newRaceCommand(), newRowsCommand(), newTransactionsCommand(), newValuesCommand(), newIngestCommand(),
+		newDedupCommand(), newDayCommand(), newChurnCommand(), newRenderCommand(), newChildCommand(),
 	)
 	return root
 }

@@ -34,15 +34,24 @@ func openPebble(setup bench.Setup) (bench.Engine, error) {
 	if setup.PrefixBytes > 0 {
 		opts.Comparer = splitAfter(setup.PrefixBytes)
 	}
+	if setup.ValueBytes >= largeValueBytes {
+		opts.Experimental.ValueSeparationPolicy = separateLargeValues
+	}
 	opts.Levels[0].FilterPolicy = bloom.FilterPolicy(filterBitsPerKey) // the other levels inherit it
 	for level := range opts.TargetFileSizes {
 		opts.TargetFileSizes[level] = tableBytes
 	}
+	opts.EnsureDefaults() // Open does so only to a copy, and a table writer needs them
 	db, err := pebble.Open(setup.Dir, opts)
 	if err != nil {
 		return nil, err
 	}
-	return withExpiry(&pebbleEngine{db, &pebble.WriteOptions{Sync: setup.Sync}}, setup), nil
+	return withExpiry(&pebbleEngine{db, setup.Dir, opts, &pebble.WriteOptions{Sync: setup.Sync}}, setup), nil
+}
+
+// separateLargeValues takes its depth and its lack of rewrites from Pebble's own benchmark.
+func separateLargeValues() pebble.ValueSeparationPolicy {
+	return pebble.ValueSeparationPolicy{Enabled: true, MinimumSize: largeValueBytes, MaxBlobReferenceDepth: 10, TargetGarbageRatio: 1}
 }
 
 // splitAfter makes Pebble's filters hold prefixes of n bytes, in place of whole keys.
@@ -60,6 +69,8 @@ func (quietLogger) Infof(string, ...any) {}
 
 type pebbleEngine struct {
 	db    *pebble.DB
+	dir   string
+	opts  *pebble.Options
 	write *pebble.WriteOptions
 }
 

@@ -17,6 +17,7 @@ type raceFlags struct {
 	workloads                []string
 	input                    string
 	keys, valueBytes, passes int
+	shrink                   int
 	seed                     uint64
 }
 
@@ -40,6 +41,19 @@ func newTransactionsCommand() *cobra.Command {
 	return f.command("transactions", "Race on transactions, against the Go engines that have them", []string{"winnow", "badger", "badger-raw", "bbolt"})
 }
 
+func newValuesCommand() *cobra.Command {
+	f := raceFlags{workloads: namesOf(largeValueWorkloads())}
+	f.config.Overwrite, f.config.Phases = true, []string{"hit", "hit-zipf", "scan"}
+	// Badger never compresses its value log, so its two drivers are alike here.
+	return f.command("values", "Race on large values, which are loaded and then overwritten once", driverNamesWithout("badger"))
+}
+
+func newIngestCommand() *cobra.Command {
+	f := raceFlags{workloads: namesOf(bulkWorkloads())}
+	f.config.Ingest, f.config.LoadBatch, f.config.Phases = true, 1000, []string{"miss", "hit"}
+	return f.command("ingest", "Race each engine's bulk path, with its sorting, and Winnow's Apply", append(driverNames(), applyEngine))
+}
+
 func phasesUnder(prefix string) []string {
 	return slices.DeleteFunc(bench.Phases(true), func(phase string) bool { return !strings.HasPrefix(phase, prefix) })
 }
@@ -57,6 +71,7 @@ func (f *raceFlags) command(name, short string, engines []string) *cobra.Command
 	flags.StringVar(&f.input, "input", "", "race on the keys in this file instead, one a line")
 	flags.StringSliceVar(&f.config.Phases, "phases", f.config.Phases, "all, or some from docs/benchmarks.md; none is the standard ones")
 	flags.IntVar(&f.keys, "keys", f.keys, "keys to load; 0 is each workload's own number")
+	flags.IntVar(&f.shrink, "shrink", 1, "divide the number of keys by this")
 	flags.IntVar(&f.valueBytes, "value-bytes", 0, "the size of a value (default: each workload's own, or 100 with --input)")
 	flags.IntVar(&f.config.LoadBatch, "load-batch", f.config.LoadBatch, "load every engine in batches of so many keys; 0 is one Put at a time")
 	flags.IntVar(&f.passes, "passes", 1, "times to run each engine on each workload")
@@ -69,24 +84,17 @@ func (f *raceFlags) command(name, short string, engines []string) *cobra.Command
 	return cmd
 }
 
-func workloadNames() (names []string) {
-	for _, w := range bench.Workloads() {
-		names = append(names, w.Name)
-	}
-	return names
-}
-
 func (f *raceFlags) chosenWorkloads() (chosen []bench.Workload, err error) {
 	if f.input != "" {
 		w, err := inputWorkload(f.input)
 		return []bench.Workload{w}, err
 	}
 	for _, name := range f.workloads {
-		i := slices.Index(workloadNames(), name)
-		if i < 0 {
-			return nil, fmt.Errorf("workload %q is unknown; choose from %v", name, workloadNames())
+		w, err := workloadNamed(name)
+		if err != nil {
+			return nil, err
 		}
-		chosen = append(chosen, bench.Workloads()[i])
+		chosen = append(chosen, w)
 	}
 	return chosen, nil
 }
@@ -95,7 +103,10 @@ func (f *raceFlags) configs(cmd *cobra.Command) (configs []bench.Config, err err
 	if f.passes < 1 {
 		return nil, fmt.Errorf("--passes is %d; it must be at least 1", f.passes)
 	}
-	workloads, err := f.chosenWorkloads()
+	if f.shrink < 1 {
+		return nil, fmt.Errorf("--shrink is %d; it must be at least 1", f.shrink)
+	}
+	chosen, err := f.chosenWorkloads()
 	if err != nil {
 		return nil, err
 	}
@@ -103,11 +114,12 @@ func (f *raceFlags) configs(cmd *cobra.Command) (configs []bench.Config, err err
 	if slices.Contains(config.Phases, "all") {
 		config.Phases = bench.Phases(true)
 	}
-	for _, w := range workloads {
+	for _, w := range chosen {
 		w.Seed = f.seed
 		if f.keys != 0 && (f.input == "" || cmd.Flags().Changed("keys")) {
 			w.Keys = f.keys
 		}
+		w.Keys /= f.shrink
 		if cmd.Flags().Changed("value-bytes") {
 			w.ValueBytes = f.valueBytes
 		}

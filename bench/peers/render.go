@@ -19,11 +19,12 @@ const (
 	beginMarker = "<!-- begin results: written by `peers render`, do not edit -->"
 	endMarker   = "<!-- end results -->"
 	chartFile   = "benchmarks.svg"
+	figuresFile = "benchmarks.txt"
 )
 
 func newRenderCommand() *cobra.Command {
 	var doc string
-	var benchstat, detail bool
+	var benchstat, detail, full bool
 	cmd := &cobra.Command{
 		Use:   "render PATH...",
 		Short: "Print the results saved in files or directories, or write them into the docs with a chart",
@@ -39,41 +40,74 @@ func newRenderCommand() *cobra.Command {
 			case doc != "":
 				return all.writeDoc(doc)
 			case benchstat:
-				return bench.WriteBenchmarks(cmd.OutOrStdout(), all.races...)
+				return bench.WriteBenchmarks(cmd.OutOrStdout(), all.everyRace()...)
 			case detail:
-				return bench.WriteTable(cmd.OutOrStdout(), all.races...)
+				return bench.WriteTable(cmd.OutOrStdout(), all.everyRace()...)
+			case full:
+				_, err = fmt.Fprint(cmd.OutOrStdout(), all.report(plainText))
+			default:
+				_, err = fmt.Fprint(cmd.OutOrStdout(), all.page(plainText))
 			}
-			_, err = fmt.Fprint(cmd.OutOrStdout(), all.report(plainText))
 			return err
 		},
 	}
-	cmd.Flags().StringVar(&doc, "doc", "", "a Markdown file to write the tables into, between its markers; "+chartFile+" goes beside it")
+	cmd.Flags().StringVar(&doc, "doc", "", "a Markdown file to write the tables into, between its markers; "+chartFile+" and "+figuresFile+" go beside it")
+	cmd.Flags().BoolVar(&full, "full", false, "print every engine's figures")
 	cmd.Flags().BoolVar(&benchstat, "benchstat", false, "print Go's benchmark format")
 	cmd.Flags().BoolVar(&detail, "detail", false, "print each engine's percentiles, allocations and ways of reading")
-	cmd.MarkFlagsMutuallyExclusive("doc", "benchstat", "detail")
+	cmd.MarkFlagsMutuallyExclusive("doc", "full", "benchstat", "detail")
 	return cmd
 }
 
 // results are those of any number of runs.
 type results struct {
-	races  []*bench.Result
-	dedups []*bench.DedupResult
-	churns []*bench.ChurnResult
+	outcomes []outcome // of races and streams
+	churns   []*bench.ChurnResult
 }
 
 // add reports whether out held a result.
 func (s *results) add(out outcome) bool {
 	switch {
-	case out.Race != nil:
-		s.races = append(s.races, out.Race)
-	case out.Dedup != nil:
-		s.dedups = append(s.dedups, out.Dedup)
 	case out.Churn != nil:
 		s.churns = append(s.churns, out.Churn)
+	case (out.Race != nil || out.Dedup != nil) && slices.ContainsFunc(sections, func(sec section) bool { return sec.command == out.Command }):
+		s.outcomes = append(s.outcomes, out)
 	default:
 		return false
 	}
 	return true
+}
+
+// heats groups the results of one command.
+func (s *results) heats(command string) []*heat {
+	var races []*bench.Result
+	var streams []*bench.DedupResult
+	for _, out := range s.outcomes {
+		switch {
+		case out.Command != command:
+		case out.Race != nil:
+			races = append(races, out.Race)
+		default:
+			streams = append(streams, out.Dedup)
+		}
+	}
+	return append(raceHeats(races), dedupHeats(streams)...)
+}
+
+func (s *results) everyHeat() (all []*heat) {
+	for _, sec := range sections {
+		all = append(all, s.heats(sec.command)...)
+	}
+	return all
+}
+
+func (s *results) everyRace() (all []*bench.Result) {
+	for _, out := range s.outcomes {
+		if out.Race != nil {
+			all = append(all, out.Race)
+		}
+	}
+	return all
 }
 
 // read adds the result in a file, or those in the JSON files of a directory.
@@ -101,23 +135,29 @@ func (s *results) read(path string) error {
 	return nil
 }
 
+// report has every engine's figures.
 func (s *results) report(st style) string {
 	var parts []string
-	standard := s.standardHeats()
-	if len(standard) > 1 {
-		parts = append(parts, summarize(standard, st))
-	}
-	for _, h := range raceHeats(s.races) {
+	for _, h := range s.everyHeat() {
 		parts = append(parts, h.report(st))
 	}
-	return strings.Join(slices.Concat(parts, dedupReports(s.dedups, st), churnReports(s.churns, st)), "\n")
+	return strings.Join(append(parts, churnReports(s.churns, st)...), "\n")
 }
 
-// standardHeats are those of the standard workloads in which Winnow's misses met a Go LSM's.
-func (s *results) standardHeats() []*heat {
-	return slices.DeleteFunc(raceHeats(s.races), func(h *heat) bool {
-		return h.lead("miss", goLSMs) == "" || !slices.Contains(workloadNames()[:4], h.results[0].Workload.Name)
-	})
+// checkOneMethod refuses results that the page would compare unfairly, or leave out.
+func checkOneMethod(all []*heat) error {
+	machine := all[0].results[0].Machine
+	for _, h := range all {
+		if h.first("winnow") == nil {
+			return fmt.Errorf("%s: %s ran by a method that Winnow did not: %s; %s", h.label, h.results[0].Engine, h.about, h.method)
+		}
+		for _, r := range h.results {
+			if r.Machine != machine {
+				return fmt.Errorf("%s: %s ran on %v, and others on %v", h.label, r.Engine, r.Machine, machine)
+			}
+		}
+	}
+	return nil
 }
 
 func (s *results) writeDoc(path string) error {
@@ -130,17 +170,25 @@ func (s *results) writeDoc(path string) error {
 	if !begun || !ended {
 		return fmt.Errorf("%s needs the line %s and, after it, the line %s", path, beginMarker, endMarker)
 	}
-	all := s.standardHeats()
-	if len(all) == 0 {
-		return errors.New("the docs need a standard workload's misses, on both Winnow and a Go LSM")
+	charted := slices.DeleteFunc(s.heats("race"), func(h *heat) bool { return h.lead("miss", goLSMs) == nil })
+	if len(charted) == 0 {
+		return errors.New("the docs need a race's misses, on both Winnow and a Go LSM")
 	}
-	svg, err := missChart(all).SVG()
+	if err := checkOneMethod(s.everyHeat()); err != nil {
+		return err
+	}
+	svg, err := missChart(charted).SVG()
 	if err != nil {
 		return err
 	}
-	text := fmt.Sprintf("%s%s\n\nMeasured on %v.\n\n![Nanoseconds for each miss, by engine and workload](%s)\n\n%s\n%s%s",
-		before, beginMarker, s.races[0].Machine, chartFile, s.report(markdown), endMarker, after)
-	return errors.Join(os.WriteFile(filepath.Join(filepath.Dir(path), chartFile), svg, 0o644), os.WriteFile(path, []byte(text), 0o644))
+	text := fmt.Sprintf("%s%s\n\nMeasured on %v. [%s](%[4]s) has every engine's figures.\n\n%s\n![Nanoseconds for each miss, by engine and workload](%s)\n\n%s%s",
+		before, beginMarker, charted[0].results[0].Machine, figuresFile, s.page(markdown), chartFile, endMarker, after)
+	dir := filepath.Dir(path)
+	return errors.Join(
+		os.WriteFile(filepath.Join(dir, chartFile), svg, 0o644),
+		os.WriteFile(filepath.Join(dir, figuresFile), []byte(s.report(plainText)), 0o644),
+		os.WriteFile(path, []byte(text), 0o644),
+	)
 }
 
 func missChart(all []*heat) *chart.Chart {

@@ -8,9 +8,10 @@ import (
 	"github.com/winnow/winnow/bench"
 )
 
+// report has every engine's figures.
 func (h *heat) report(st style) string {
 	var notes footnotes
-	parts := []string{st.heading(h.heading) + h.method + "\n", st.table(h.figureRows(&notes))}
+	parts := []string{st.heading(h.label+": "+h.about) + h.method + "\n", st.table(h.figureRows(&notes))}
 	own := h.ownRatioRows()
 	if len(own) > 1 {
 		parts = append(parts, st.table(own))
@@ -19,29 +20,34 @@ func (h *heat) report(st style) string {
 	if remarks != "" {
 		parts = append(parts, remarks)
 	}
+	if len(h.course) > 0 {
+		parts = append(parts, h.courseReport(st))
+	}
 	return strings.Join(parts, "\n")
 }
 
 func (h *heat) figureRows(notes *footnotes) [][]string {
 	engines := h.ran(allEngines)
 	met := slices.DeleteFunc(slices.Clone(rivals), func(r rival) bool { return h.first("winnow") == nil || len(h.ran(r.engines)) == 0 })
-	header := append([]string{""}, engines...)
+	header := []string{""}
 	for _, r := range met {
-		header = append(header, r.title)
+		header = append(header, r.title())
 	}
-	rows := [][]string{header}
+	rows := [][]string{append(header, engines...)}
 	for _, title := range h.titles {
-		if h.best(title.Name, engines) == nil {
-			continue
-		}
 		row := []string{title.Text}
-		for _, engine := range engines {
-			row = append(row, notes.cell(h.figure(engine, title.Name)))
-		}
 		for _, r := range met {
-			row = append(row, h.lead(title.Name, r))
+			row = append(row, h.lead(title.Name, r).String())
 		}
-		rows = append(rows, row)
+		for _, engine := range engines {
+			var cell string
+			f := h.figure(engine, title.Name)
+			if f != nil {
+				cell = f.String() + notes.mark(engine, f)
+			}
+			row = append(row, cell)
+		}
+		rows = appendUnlessBlank(rows, row)
 	}
 	return rows
 }
@@ -50,7 +56,7 @@ func (h *heat) figureRows(notes *footnotes) [][]string {
 type ownRatio struct{ title, over, under string }
 
 func (r ownRatio) of(h *heat, engine string) string {
-	return ratio(h.figure(engine, r.over), h.figure(engine, r.under))
+	return ratio(h.figure(engine, r.over), h.figure(engine, r.under)).String()
 }
 
 var ownRatios = []ownRatio{
@@ -72,6 +78,7 @@ var ownRatios = []ownRatio{
 	{"A transfer over a batch of its two Puts", "tx-transfer-alone", "tx-batch-alone"},
 	{"A miss in a transaction over a plain one", "tx-miss", "miss"},
 	{"A hit in a transaction over a plain one", "tx-hit", "hit"},
+	{"Bytes written over disk", "written", "disk"},
 	{"A synced Put over a bare sync", "put-synced", "bare-sync"},
 }
 
@@ -91,9 +98,11 @@ func (h *heat) ownRatioRows() [][]string {
 	return rows
 }
 
-// appendUnlessBlank leaves out a row that has only its title.
+// isBlank reports whether a row has only its title.
+func isBlank(row []string) bool { return strings.Join(row[1:], "") == "" }
+
 func appendUnlessBlank(rows [][]string, row []string) [][]string {
-	if strings.Join(row[1:], "") == "" {
+	if isBlank(row) {
 		return rows
 	}
 	return append(rows, row)
@@ -102,17 +111,16 @@ func appendUnlessBlank(rows [][]string, row []string) [][]string {
 // footnotes are the distinct notes of a table's figures.
 type footnotes []string
 
-// cell formats a figure, with the number of its note.
-func (n *footnotes) cell(f *bench.Figure) string {
-	switch {
-	case f == nil:
+// mark returns the number of a figure's note, if there is such a figure and it has one.
+func (n *footnotes) mark(engine string, f *bench.Figure) string {
+	if f == nil || f.Note == "" {
 		return ""
-	case f.Note == "":
-		return f.String()
-	case !slices.Contains(*n, f.Note):
-		*n = append(*n, f.Note)
 	}
-	return fmt.Sprintf("%v [%d]", f, slices.Index(*n, f.Note)+1)
+	note := engine + ": " + f.Note
+	if !slices.Contains(*n, note) {
+		*n = append(*n, note)
+	}
+	return fmt.Sprintf(" [%d]", slices.Index(*n, note)+1)
 }
 
 func (n footnotes) String() (text string) {
@@ -146,6 +154,7 @@ func (h *heat) remarks() (text string) {
 	if len(writers) > 0 {
 		text += "- The writer beside the misses took, for each Put: " + strings.Join(writers, ", ") + ".\n"
 	}
+	text += h.rates()
 	for _, name := range []string{"miss", "rest-miss"} {
 		f := h.figure("winnow", name)
 		if f != nil && f.Filters != nil {
@@ -153,20 +162,4 @@ func (h *heat) remarks() (text string) {
 		}
 	}
 	return text
-}
-
-// summarize gives Winnow's lead over the best Go LSM, across the workloads.
-func summarize(all []*heat, st style) string {
-	rows := [][]string{{""}}
-	for _, h := range all {
-		rows[0] = append(rows[0], h.label)
-	}
-	for _, title := range bench.Titles() {
-		row := []string{title.Text}
-		for _, h := range all {
-			row = append(row, h.lead(title.Name, goLSMs))
-		}
-		rows = appendUnlessBlank(rows, row)
-	}
-	return st.heading("Against the best Go LSM") + st.table(rows)
 }

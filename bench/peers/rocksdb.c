@@ -186,3 +186,12 @@ void delete_batch(rocksdb_t *db, rocksdb_writeoptions_t *write, const char *keys
   rocksdb_write(db, write, batch, err);
   rocksdb_writebatch_destroy(batch);
 }
+
+uint64_t add_to_table(rocksdb_sstfilewriter_t *table, const char *data, const uint32_t *lengths, size_t n, char **err) {
+  for (; n > 0 && !*err; n--, data += lengths[0] + lengths[1], lengths += 2) {
+    rocksdb_sstfilewriter_put(table, data, lengths[0], data + lengths[0], lengths[1], err);
+  }
+  uint64_t size;
+  rocksdb_sstfilewriter_file_size(table, &size);
+  return size;
+}

@@ -53,22 +53,30 @@ func openRocksDB(setup bench.Setup) (bench.Engine, error) {
 	C.rocksdb_block_based_options_set_data_block_index_type(table, C.rocksdb_block_based_table_data_block_index_type_binary_search_and_hash)
 
 	opts := C.rocksdb_options_create()
-	defer C.rocksdb_options_destroy(opts)
 	var problem *C.char
 	C.rocksdb_get_options_from_string(opts, settings, opts, &problem)
 	if problem != nil {
+		C.rocksdb_options_destroy(opts)
 		return nil, rocksError(problem)
 	}
 	C.rocksdb_options_set_block_based_table_factory(opts, table)
 	if setup.PrefixBytes > 0 { // the filters then hold both prefixes and whole keys
 		C.rocksdb_options_set_prefix_extractor(opts, C.rocksdb_slicetransform_create_fixed_prefix(C.size_t(setup.PrefixBytes)))
 	}
+	if setup.ValueBytes >= largeValueBytes {
+		C.rocksdb_options_set_enable_blob_files(opts, 1)
+		C.rocksdb_options_set_min_blob_size(opts, largeValueBytes)
+		C.rocksdb_options_set_blob_compression_type(opts, C.rocksdb_snappy_compression)
+		C.rocksdb_options_set_enable_blob_gc(opts, 1)
+		C.rocksdb_options_set_blob_cache(opts, cache)
+	}
 	db := C.rocksdb_open(opts, dir, &problem)
 	if problem != nil {
+		C.rocksdb_options_destroy(opts)
 		return nil, rocksError(problem)
 	}
 	e := &rocksEngine{
-		db: db, family: C.rocksdb_get_default_column_family_handle(db),
+		db: db, dir: setup.Dir, opts: opts, family: C.rocksdb_get_default_column_family_handle(db),
 		read: C.rocksdb_readoptions_create(), write: C.rocksdb_writeoptions_create(),
 	}
 	if setup.PrefixBytes > 0 {
@@ -103,12 +111,18 @@ type packed struct {
 	lengths []uint32
 }
 
+func (p *packed) reset() { p.data, p.lengths = p.data[:0], p.lengths[:0] }
+
+func (p *packed) add(item []byte) {
+	p.data, p.lengths = append(p.data, item...), append(p.lengths, uint32(len(item)))
+}
+
 // pack replaces the contents by the first item of each list, then the second of each, and so on.
 func (p *packed) pack(lists ...[][]byte) {
-	p.data, p.lengths = p.data[:0], p.lengths[:0]
+	p.reset()
 	for i := range lists[0] {
 		for _, list := range lists {
-			p.data, p.lengths = append(p.data, list[i]...), append(p.lengths, uint32(len(list[i])))
+			p.add(list[i])
 		}
 	}
 }
@@ -117,6 +131,8 @@ var packs = sync.Pool{New: func() any { return new(packed) }}
 
 type rocksEngine struct {
 	db      *C.rocksdb_t
+	dir     string
+	opts    *C.rocksdb_options_t
 	family  *C.rocksdb_column_family_handle_t
 	read    *C.rocksdb_readoptions_t
 	readRow *C.rocksdb_readoptions_t // nil without a prefix extractor
@@ -160,6 +176,7 @@ func (e *rocksEngine) Close() error {
 	runtime.GOMAXPROCS(e.slots)
 	C.rocksdb_column_family_handle_destroy(e.family)
 	C.rocksdb_close(e.db)
+	C.rocksdb_options_destroy(e.opts)
 	C.rocksdb_readoptions_destroy(e.read)
 	C.rocksdb_readoptions_destroy(e.readRow)
 	C.rocksdb_writeoptions_destroy(e.write)

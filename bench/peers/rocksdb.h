@@ -7,7 +7,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 
-enum { SLOT_BITS = 12, MAX_VALUE_BYTES = 65 << 10 };
+enum { SLOT_BITS = 12, MAX_VALUE_BYTES = 1025 << 10 };
 
 // bench.OpKind and bench.Op.
 enum { OP_MISS, OP_HIT, OP_PUT, OP_MODIFY, OP_DELETE, OP_SEEK, OP_FIRST, OP_NO_ROW, OP_ROW };
@@ -59,3 +59,6 @@ void delete_batch(rocksdb_t *db, rocksdb_writeoptions_t *write, const char *keys
 // put_batch takes keys and values in turn, end to end, with the length of each.
 void put_batch(rocksdb_t *db, rocksdb_writeoptions_t *write, const char *data, const uint32_t *lengths, size_t n,
                char **err);
+
+// add_to_table takes entries as put_batch does, and returns the table's size so far.
+uint64_t add_to_table(rocksdb_sstfilewriter_t *table, const char *data, const uint32_t *lengths, size_t n, char **err);

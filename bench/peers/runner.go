@@ -26,7 +26,7 @@ func (r *runner) addFlags(cmd *cobra.Command, engines []string) {
 	flags.StringVar(&r.dir, "dir", "", "where the stores go (default: the temporary directory)")
 	flags.StringVar(&r.out, "out", "", "a directory to save each result in, as JSON, as soon as it exists")
 	flags.StringVar(&r.cpuProfile, "cpuprofile", "", "a directory to save each run's CPU profile in, labelled by phase")
-	flags.StringVar(&r.mutexProfile, "mutexprofile", "", "a directory to save each run's profile of contended locks in")
+	flags.StringVar(&r.mutexProfile, "mutexprofile", "", "a directory to save each run's profile of contended locks in, for the phases named")
 }
 
 // prepare finds what would otherwise fail only after minutes of work.
@@ -58,6 +58,7 @@ func (r *runner) run(cmd *cobra.Command, t task, name string) {
 		t.MutexProfile = filepath.Join(r.mutexProfile, name+".mutex")
 	}
 	out, err := t.runApart(cmd.Context(), cmd.ErrOrStderr())
+	out.Command = cmd.Name()
 	if r.results.add(out) {
 		err = errors.Join(err, r.save(out, name))
 	}

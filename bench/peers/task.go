@@ -37,6 +37,7 @@ type task struct {
 
 // An outcome is what a child prints, and what a saved file holds.
 type outcome struct {
+	Command  string             `json:"command,omitempty"` // that asked for it
 	Race     *bench.Result      `json:"race,omitempty"`
 	Dedup    *bench.DedupResult `json:"dedup,omitempty"`
 	Recovery []*bench.Figure    `json:"recovery,omitempty"`
