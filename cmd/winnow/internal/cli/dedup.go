@@ -12,6 +12,10 @@ import (
 	"github.com/winnow/winnow/cmd/winnow/internal/sieve"
 )
 
+// A run that stores manyKeys has been compacting as it went. Settling would rewrite the
+// whole store after each such run, and save the next one much less than that.
+const manyKeys = 1_000_000
+
 type dedupCommand struct {
 	input
 	writer
@@ -45,7 +49,7 @@ killed may print a record again later, but loses none.` + formatsHelp,
 	flags.BoolVar(&d.dryRun, "dry-run", false, "print what would be printed, and change neither the store nor --output")
 	flags.StringVar(&d.outputPath, "output", "", "print to `FILE`; a run that fails changes neither it nor the store")
 	d.writer.addFlags(cmd)
-	d.addTuningFlags(cmd)
+	d.addTuningFlags(cmd, growingBits)
 	return cmd
 }
 
@@ -111,6 +115,7 @@ func (d *dedupCommand) sift(cmd *cobra.Command, stores sieve.Stores, remember fu
 		return err
 	}
 	defer near.report(cmd)
+	defer func() { d.noMerge = d.noMerge || d.printed >= manyKeys }()
 	dedup := sieve.NewDedup(stores, expireAfter(lifetime)...)
 	err = d.each(cmd, d.out.progressWriter(cmd), func(b *records.Batch) error {
 		repeats, err := d.findRepeats(dedup, b)

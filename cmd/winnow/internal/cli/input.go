@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -13,6 +14,9 @@ import (
 	"github.com/winnow/winnow"
 	"github.com/winnow/winnow/cmd/winnow/internal/records"
 )
+
+// gcPercent is low, as the heap is large buffers without pointers, which cost little to collect.
+const gcPercent = 25
 
 // input is the files of records that a command streams. Call check, then bind, then each.
 type input struct {
@@ -147,6 +151,11 @@ func (in *input) hasFields() bool {
 	return slices.ContainsFunc(in.files, func(f inputFile) bool { return in.formatOf(f) != records.Lines })
 }
 
+// isRegular reports whether reading never waits for a writer.
+func (in *input) isRegular() bool {
+	return !slices.ContainsFunc(in.files, func(f inputFile) bool { return !f.info.Mode().IsRegular() })
+}
+
 // each calls use for each batch, under a progress bar on w.
 func (in *input) each(cmd *cobra.Command, w io.Writer, use func(*records.Batch) error) (err error) {
 	if in.WantRejects {
@@ -155,6 +164,15 @@ func (in *input) each(cmd *cobra.Command, w io.Writer, use func(*records.Batch) 
 		}
 		defer func() { err = cmp.Or(err, in.rejects.close(cmd, in.read)) }()
 	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
+	var doubt error
+	defer func() {
+		if doubt != nil && !in.keying.exact {
+			note(cmd, "%v; --exact turns this note off", doubt)
+		}
+	}()
 	bar := in.startProgress(w)
 	defer bar.stop()
 	files := make([]records.File, len(in.files))
@@ -168,6 +186,7 @@ func (in *input) each(cmd *cobra.Command, w io.Writer, use func(*records.Batch) 
 		if err := in.rejects.write(batch.Rejects); err != nil {
 			return err
 		}
+		doubt = cmp.Or(doubt, batch.Doubt)
 		good := int64(len(batch.Keys))
 		if err := use(batch); err != nil {
 			return err
@@ -185,7 +204,7 @@ func (in *input) startProgress(w io.Writer) *progress {
 		}
 		size += f.info.Size()
 	}
-	if slices.ContainsFunc(in.files, func(f inputFile) bool { return !f.info.Mode().IsRegular() }) {
+	if !in.isRegular() {
 		size = 0
 	}
 	return startProgress(w, "Reading", size, unitBytes)

@@ -37,7 +37,7 @@ func newLoadCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&l.HexValues, "hex-values", false, "values are in hexadecimal")
 	addLifetimeFlag(cmd, &l.ttl, "ttl", "expire the keys after `D`")
 	l.writer.addFlags(cmd)
-	l.addTuningFlags(cmd)
+	l.addTuningFlags(cmd, fixedBits)
 	cmd.Flags().BoolVar(&l.crash, "crash", false, "end without closing the store, as if killed, to leave a log to study")
 	return cmd
 }

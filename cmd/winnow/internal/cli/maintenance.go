@@ -125,11 +125,11 @@ func damageIn(err error) (found []damage) {
 func newCompactCommand() *cobra.Command {
 	w := writer{options: winnow.Options{MustExist: true}}
 	cmd := &cobra.Command{
-		Use:     "compact DIR",
-		Short:   "Rewrite all levels as one, dropping what is dead",
+		Use:   "compact DIR",
+		Short: "Rewrite all levels as one, dropping what is dead",
 		Example: `  winnow compact db
   winnow compact db --prefix-filter through:/:1`,
-		Args:    argCount(1, 1),
+		Args: argCount(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return w.write(cmd, args[0], func(db *winnow.DB) error {
 				return waitFor(cmd, "Compacting", func() error { return db.Compact(cmd.Context(), winnow.Range{}) })
@@ -137,6 +137,6 @@ func newCompactCommand() *cobra.Command {
 		},
 	}
 	w.addOpenFlags(cmd)
-	w.addTuningFlags(cmd)
+	w.addTuningFlags(cmd, fixedBits)
 	return cmd
 }

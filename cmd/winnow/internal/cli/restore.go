@@ -33,7 +33,7 @@ be plain, .gz or .zst.`,
 	r.Format = records.Dump
 	r.wantEntries()
 	r.addOpenFlags(cmd)
-	r.addTuningFlags(cmd)
+	r.addTuningFlags(cmd, fixedBits)
 	return cmd
 }
 

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"cmp"
+
 	"github.com/spf13/cobra"
 
 	"github.com/winnow/winnow"
@@ -13,6 +15,14 @@ type siftCommand struct {
 	input
 	printer
 	printStored bool
+
+	db    *winnow.DB
+	near  nearWatch
+	found []bool
+
+	joinKeys    int  // how many keys repay a join; 0 if none is tried
+	mostlyFound bool // of the last keys that were answered
+	gathered    *records.Batch
 }
 
 func newMissingCommand() *cobra.Command {
@@ -55,27 +65,72 @@ func (s *siftCommand) run(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-func (s *siftCommand) sift(cmd *cobra.Command, db *winnow.DB) error {
+func (s *siftCommand) sift(cmd *cobra.Command, db *winnow.DB) (err error) {
 	if err := s.bind(db, readsKeys); err != nil {
 		return err
 	}
-	stores := sieve.Stores{db}
-	near, err := s.watchNearMisses(stores)
+	s.db = db
+	s.near, err = s.watchNearMisses(sieve.Stores{db})
 	if err != nil {
 		return err
 	}
-	defer near.report(cmd)
-	var found []bool
-	return s.each(cmd, s.out.progressWriter(cmd), func(b *records.Batch) (err error) {
-		found, err = stores.Has(b.Keys, found)
-		if err != nil {
-			return err
+	defer s.near.report(cmd)
+	if s.isRegular() { // a pipe's records must not wait for more
+		s.joinKeys = sieve.JoinKeys(db.Stats())
+	}
+	err = s.each(cmd, s.out.progressWriter(cmd), s.take)
+	if cmd.Context().Err() != nil {
+		return cmp.Or(err, cmd.Context().Err())
+	}
+	return cmp.Or(s.answerGathered(), err) // those came before any bad record
+}
+
+// take answers a batch, or while most keys are being found, keeps it for a join.
+func (s *siftCommand) take(b *records.Batch) error {
+	if s.joinKeys == 0 || !s.mostlyFound {
+		return s.answer(b, false)
+	}
+	if s.gathered == nil {
+		s.gathered = records.NewGathering(s.joinKeys)
+	}
+	kept := s.gathered.Gather(b)
+	if kept && len(s.gathered.Keys) < s.joinKeys {
+		return nil
+	}
+	if err := s.answerGathered(); err != nil || kept {
+		return err
+	}
+	return s.answer(b, false)
+}
+
+func (s *siftCommand) answerGathered() error {
+	if s.gathered == nil || len(s.gathered.Keys) == 0 {
+		return nil
+	}
+	defer s.gathered.Reset()
+	return s.answer(s.gathered, 3*len(s.gathered.Keys) >= s.joinKeys)
+}
+
+func (s *siftCommand) answer(b *records.Batch, join bool) (err error) {
+	if join {
+		s.found, err = sieve.Join(s.db, b.Keys, s.found)
+	} else {
+		s.found, err = sieve.Stores{s.db}.Has(b.Keys, s.found)
+	}
+	if err != nil {
+		return err
+	}
+	hits := 0
+	for _, found := range s.found {
+		if found {
+			hits++
 		}
-		if err := near.check(b.Keys, found, readsKeys); err != nil {
-			return err
-		}
-		return s.print(b, found, s.printStored)
-	})
+	}
+	s.mostlyFound = 3*hits > 2*len(b.Keys)
+	if err := s.near.check(b.Keys, s.found, readsKeys); err != nil {
+		return err
+	}
+	return s.print(b, s.found, s.printStored)
 }
 
 // printer prints some of each batch's records, and counts them.

@@ -120,6 +120,9 @@ func (p *parser) parseLines() error {
 		case mustBeText && !utf8.Valid(line):
 			return p.stop(errNotUTF8)
 		}
+		if isBlank(line) {
+			p.doubt("a line of only white space was read as a key; --trim passes over such lines")
+		}
 		r.text = line
 		err = p.splitLine(&r)
 		if err == nil {
@@ -228,6 +231,13 @@ func (p *parser) reject(cause error, header, text []byte) error {
 	}
 	p.batch.Rejects = append(p.batch.Rejects, Reject{header, text, p.inFile(err)})
 	return nil
+}
+
+// doubt points out the current record.
+func (p *parser) doubt(why string) {
+	if p.batch.Doubt == nil {
+		p.batch.Doubt = p.inFile(p.stop(errors.New(why)))
+	}
 }
 
 // stop places an error at the current record.

@@ -33,7 +33,7 @@ func newQueue(ctx context.Context) queue {
 // send hands over the batch, if it holds anything, and starts the next.
 func (q *queue) send() error {
 	if q.batch.isEmpty() {
-		q.batch.reset()
+		q.batch.Reset()
 		return nil
 	}
 	sent, huge := q.batch, q.batch.huge.inUse()
@@ -47,7 +47,7 @@ func (q *queue) send() error {
 		}
 		// A huge record is waited for, so that there is never a second in memory.
 		if q.batch == sent || !huge {
-			q.batch.reset()
+			q.batch.Reset()
 			return nil
 		}
 		defer func(other *Batch) { q.free <- other }(q.batch)

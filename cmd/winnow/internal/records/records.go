@@ -7,6 +7,7 @@
 package records
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"time"
@@ -81,6 +82,8 @@ type Batch struct {
 	Expiries []time.Time
 
 	Rejects []Reject
+	// Doubt points out the first record that may not be meant as one.
+	Doubt error
 
 	input []byte     // room for what is read; most slices above point into it
 	huge  hugeBuffer // stands in for input, for a record that is too long for it
@@ -101,11 +104,40 @@ func (b *Batch) keep(arena []byte) []byte {
 	return arena[start:len(arena):len(arena)]
 }
 
+// maxGatheredBytes bounds the records that Gather copies.
+const maxGatheredBytes = 160 << 20
+
+// NewGathering returns a batch with room to Gather about so many records.
+func NewGathering(records int) *Batch {
+	records += maxBatchRecords
+	// Pages not yet written take no memory.
+	return &Batch{Keys: make([][]byte, 0, records), Texts: make([][]byte, 0, records), arena: make([]byte, 0, maxGatheredBytes)}
+}
+
+// Gather adds a copy of other's keys and texts to a batch from NewGathering.
+// If they are too large for that, it adds nothing and reports false.
+func (b *Batch) Gather(other *Batch) bool {
+	if other.Header != nil || other.huge.inUse() || len(b.arena) > maxGatheredBytes-2*ordinaryBytes {
+		return false
+	}
+	for i, key := range other.Keys {
+		text := b.keep(append(b.arena, other.Texts[i]...))
+		if bytes.Equal(key, text) {
+			key = text
+		} else {
+			key = b.keep(append(b.arena, key...))
+		}
+		b.Keys, b.Texts = append(b.Keys, key), append(b.Texts, text)
+	}
+	return true
+}
+
 func (b *Batch) isEmpty() bool {
 	return len(b.Keys) == 0 && len(b.Rejects) == 0 && b.Header == nil && b.Label == nil
 }
 
-func (b *Batch) reset() {
+// Reset empties the batch, and keeps its memory.
+func (b *Batch) Reset() {
 	*b = Batch{
 		Keys: b.Keys[:0], Values: b.Values[:0], Texts: b.Texts[:0], Times: b.Times[:0], Expiries: b.Expiries[:0],
 		input: b.input, huge: b.huge, arena: b.arena[:0],

@@ -208,6 +208,9 @@ func (t *table) addRow() error {
 	for _, column := range t.keyColumns {
 		r.parts = append(r.parts, t.row.content(column))
 	}
+	if isTotal(r.parts[0]) {
+		t.doubt("what may be a row of totals was read as a record")
+	}
 	if t.valueColumn >= 0 {
 		r.value = t.row.content(t.valueColumn)
 	}
@@ -218,6 +221,12 @@ func (t *table) addRow() error {
 		r.text = t.aligned()
 	}
 	return t.addFields(r)
+}
+
+// isTotal reports whether a cell is what spreadsheets put before a row of sums.
+func isTotal(cell []byte) bool {
+	is := func(word string) bool { return len(cell) == len(word) && bytes.EqualFold(cell, []byte(word)) }
+	return is("total") || is("totals") || is("total:") || is("grand total")
 }
 
 var errSwallowedRows = errors.New("a quote opens a cell of several lines, but each could be a row; " +

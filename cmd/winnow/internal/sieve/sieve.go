@@ -22,19 +22,22 @@ func (s Stores) Has(keys [][]byte, found []bool) ([]bool, error) {
 	found = resized(found, len(keys))
 	clear(found)
 	shares := max(1, min(runtime.GOMAXPROCS(0), len(keys)/minShare))
-	errs := make([]error, shares)
-	var others sync.WaitGroup
-	for i := range shares {
+	return found, inParallel(shares, func(i int) error {
 		from, to := i*len(keys)/shares, (i+1)*len(keys)/shares
-		lookUp := func() { errs[i] = s.has(keys[from:to], found[from:to]) }
-		if i < shares-1 {
-			others.Go(lookUp)
-		} else {
-			lookUp()
-		}
+		return s.has(keys[from:to], found[from:to])
+	})
+}
+
+// inParallel does the shares from 0 to n-1, the first on the caller's goroutine.
+func inParallel(n int, do func(share int) error) error {
+	errs := make([]error, n)
+	var others sync.WaitGroup
+	for i := 1; i < n; i++ {
+		others.Go(func() { errs[i] = do(i) })
 	}
+	errs[0] = do(0)
 	others.Wait()
-	return found, cmp.Or(errs...)
+	return cmp.Or(errs...)
 }
 
 func (s Stores) has(keys [][]byte, found []bool) error {
