@@ -4,7 +4,6 @@ package datastore
 import (
 	"context"
 	"errors"
-	"sync"
 	"unsafe"
 
 	ds "github.com/ipfs/go-datastore"
@@ -14,16 +13,12 @@ import (
 
 // Datastore keeps each datastore key as the Winnow key of the same bytes. It
 // is safe for concurrent use.
-type Datastore struct {
-	db *winnow.DB
-	// rewriting is shared by plain writes, and held alone by SetTTL, whose
-	// read and write must have no other write between them.
-	rewriting sync.RWMutex
-}
+type Datastore struct{ db *winnow.DB }
 
 var (
 	_ ds.Batching            = (*Datastore)(nil)
 	_ ds.TTLDatastore        = (*Datastore)(nil)
+	_ ds.TxnDatastore        = (*Datastore)(nil)
 	_ ds.PersistentDatastore = (*Datastore)(nil)
 	_ ds.CheckedDatastore    = (*Datastore)(nil)
 )
@@ -40,7 +35,6 @@ func Open(dir string, opts *winnow.Options) (*Datastore, error) {
 }
 
 // DB returns the store beneath, for its statistics, checkpoints and HasMany.
-// A write made through it can be undone by a SetTTL of the same key.
 func (d *Datastore) DB() *winnow.DB { return d.db }
 
 // keyBytes lends a key's bytes, since a copy would be a miss's one allocation.
@@ -50,13 +44,24 @@ func keyBytes(key ds.Key) []byte {
 	return unsafe.Slice(unsafe.StringData(s), len(s))
 }
 
+// adapted gives the store's ErrNotFound as go-datastore's.
+func adapted[T any](result T, err error) (T, error) {
+	if errors.Is(err, winnow.ErrNotFound) {
+		return result, ds.ErrNotFound
+	}
+	return result, err
+}
+
+func sizeOf(info winnow.Info, err error) (int, error) {
+	if err != nil {
+		return adapted(-1, err)
+	}
+	return info.Size, nil
+}
+
 // Get returns the caller's own copy of a value, or [ds.ErrNotFound].
 func (d *Datastore) Get(_ context.Context, key ds.Key) ([]byte, error) {
-	value, err := d.db.Get(keyBytes(key))
-	if errors.Is(err, winnow.ErrNotFound) {
-		return nil, ds.ErrNotFound
-	}
-	return value, err
+	return adapted(d.db.Get(keyBytes(key)))
 }
 
 // Has reports whether a key is stored. It reads no value.
@@ -64,22 +69,18 @@ func (d *Datastore) Has(_ context.Context, key ds.Key) (bool, error) {
 	return d.db.Has(keyBytes(key))
 }
 
-// GetSize returns the length of a value, or -1 and [ds.ErrNotFound].
-func (d *Datastore) GetSize(ctx context.Context, key ds.Key) (int, error) {
-	return ds.GetBackedSize(ctx, d, key)
+// GetSize returns the length of a value, or -1 and [ds.ErrNotFound]. It reads no value.
+func (d *Datastore) GetSize(_ context.Context, key ds.Key) (int, error) {
+	return sizeOf(d.db.Stat(keyBytes(key)))
 }
 
 // Put stores a value that never expires.
 func (d *Datastore) Put(_ context.Context, key ds.Key, value []byte) error {
-	d.rewriting.RLock()
-	defer d.rewriting.RUnlock()
 	return d.db.Put(keyBytes(key), value)
 }
 
 // Delete removes a key, if it is stored.
 func (d *Datastore) Delete(_ context.Context, key ds.Key) error {
-	d.rewriting.RLock()
-	defer d.rewriting.RUnlock()
 	return d.db.Delete(keyBytes(key))
 }
 
@@ -109,10 +110,10 @@ func (d *Datastore) Close() error { return d.db.Close() }
 
 // Batch starts a batch. Its Commit is atomic, and so is limited to
 // [winnow.MaxBatchBytes]. A batch belongs to one goroutine at a time.
-func (d *Datastore) Batch(context.Context) (ds.Batch, error) { return &batch{store: d}, nil }
+func (d *Datastore) Batch(context.Context) (ds.Batch, error) { return &batch{db: d.db}, nil }
 
 type batch struct {
-	store  *Datastore
+	db     *winnow.DB
 	writes winnow.Batch
 }
 
@@ -127,9 +128,7 @@ func (b *batch) Delete(_ context.Context, key ds.Key) error {
 }
 
 func (b *batch) Commit(context.Context) error {
-	b.store.rewriting.RLock()
-	defer b.store.rewriting.RUnlock()
-	if err := b.store.db.Apply(&b.writes); err != nil {
+	if err := b.db.Apply(&b.writes); err != nil {
 		return err
 	}
 	b.writes.Reset() // a second Commit must not write them over newer values

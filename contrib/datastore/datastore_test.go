@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -34,7 +35,7 @@ func open(t testing.TB, dir string, opts *winnow.Options) *datastore.Datastore {
 	return d
 }
 
-func entries(t *testing.T, d ds.Datastore, q query.Query) []query.Entry {
+func entries(t *testing.T, d ds.Read, q query.Query) []query.Entry {
 	t.Helper()
 	results, err := d.Query(t.Context(), q)
 	must(t, err)
@@ -88,6 +89,34 @@ func TestKeysOnlyStillFiltersAndOrdersByValue(t *testing.T) {
 	}
 	if want := []string{"/c", "/a"}; !slices.Equal(keys, want) {
 		t.Errorf("got %q, want %q", keys, want)
+	}
+}
+
+func TestKeysSizesAndExpiriesCostNoValue(t *testing.T) {
+	const size = 16 << 20
+	ctx, dir := t.Context(), t.TempDir()
+	d := open(t, dir, nil)
+	must(t, errors.Join(d.Put(ctx, key, make([]byte, size)), d.DB().Flush(), d.Close()))
+	d = open(t, dir, &winnow.Options{ReadOnly: true})
+
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	for _, q := range []query.Query{
+		{KeysOnly: true},
+		{KeysOnly: true, ReturnsSizes: true, ReturnExpirations: true},
+		{KeysOnly: true, Orders: []query.Order{query.OrderByKeyDescending{}}, Filters: []query.Filter{query.FilterKeyPrefix{Prefix: "/"}}},
+	} {
+		if all := entries(t, d, q); len(all) != 1 || all[0].Size != size || all[0].Value != nil {
+			t.Errorf("%v gave a wrong answer", q)
+		}
+	}
+	got, sizeErr := d.GetSize(ctx, key)
+	_, expiryErr := d.GetExpiration(ctx, key)
+	must(t, errors.Join(sizeErr, expiryErr))
+	runtime.ReadMemStats(&after)
+	// The value compresses well, so only decoding it would take much memory.
+	if allocated := after.TotalAlloc - before.TotalAlloc; got != size || allocated > size/2 {
+		t.Errorf("the size is %d, and %d bytes were allocated", got, allocated)
 	}
 }
 

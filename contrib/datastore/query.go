@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 
 	ds "github.com/ipfs/go-datastore"
 	"github.com/ipfs/go-datastore/query"
@@ -16,12 +17,20 @@ import (
 // way, are streamed; any other order is sorted in memory. Close the results:
 // until then they keep the store from deleting files.
 func (d *Datastore) Query(ctx context.Context, q query.Query) (query.Results, error) {
+	return runQuery(ctx, q, d.db, new(sync.Mutex))
+}
+
+// runQuery holds mu for each call on source or its iterator, since Results.Next
+// reads ahead on a goroutine of its own.
+func runQuery(ctx context.Context, q query.Query, source reader, mu *sync.Mutex) (query.Results, error) {
 	var bounds winnow.Range
 	// A prefix is a path: /a matches /a/b, but neither /a nor /ab.
 	if prefix := ds.NewKey(q.Prefix).String(); prefix != "/" {
 		bounds = winnow.Prefix([]byte(prefix + "/"))
 	}
-	it := d.db.Scan(bounds)
+	mu.Lock()
+	it := source.Scan(bounds)
+	mu.Unlock()
 	if it.Err() != nil {
 		return nil, it.Close()
 	}
@@ -42,8 +51,14 @@ func (d *Datastore) Query(ctx context.Context, q query.Query) (query.Results, er
 
 	ended := false
 	scan := query.ResultsFromIterator(q, query.Iterator{
-		Close: it.Close,
+		Close: func() error {
+			mu.Lock()
+			defer mu.Unlock()
+			return it.Close()
+		},
 		Next: func() (query.Result, bool) {
+			mu.Lock()
+			defer mu.Unlock()
 			if ended {
 				return query.Result{}, false
 			}
@@ -80,12 +95,9 @@ func mayReadValue(f query.Filter) bool {
 }
 
 func readEntry(it *winnow.Iterator, q query.Query, withValue bool) query.Entry {
-	e := query.Entry{Key: string(it.Key()), Size: -1}
+	e := query.Entry{Key: string(it.Key()), Size: it.ValueLen()}
 	if withValue {
 		e.Value = bytes.Clone(it.Value())
-		e.Size = len(e.Value)
-	} else if q.ReturnsSizes {
-		e.Size = len(it.Value())
 	}
 	if q.ReturnExpirations {
 		e.Expiration = it.ExpiresAt()

@@ -116,7 +116,7 @@ func TestSetTTLNeverUndoesAConcurrentWrite(t *testing.T) {
 	})
 	for i := range 20_000 {
 		want := fmt.Append(nil, i)
-		must(t, d.Put(ctx, key, want))
+		must(t, d.DB().Put(key.Bytes(), want))
 		if got, err := d.Get(ctx, key); string(got) != string(want) {
 			t.Fatalf("put %s, then got %s, %v", want, got, err)
 		}
