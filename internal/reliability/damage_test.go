@@ -25,11 +25,13 @@ type specimen struct {
 
 func (s *specimen) present() state { return s.states[len(s.states)-1] }
 
+const specimenPrefixBytes = 2
+
 func newSpecimen(t *testing.T, seed uint64) *specimen {
 	s, o, disk := new(specimen), newOracle(seed, 80, 60), vfs.NewMem()
 	o.expiringShare = 0.2
 	opts := tiny(disk)
-	opts.TableBytes = 1 << 10
+	opts.TableBytes, opts.PrefixFilter = 1<<10, winnow.FirstBytes(specimenPrefixBytes)
 	synctest.Test(t, func(t *testing.T) {
 		db := open(t, storeDir, opts)
 		for range 150 {
@@ -54,7 +56,7 @@ func newSpecimen(t *testing.T, seed uint64) *specimen {
 			s.liveLog = filesIn(t, disk, storeDir, ".wal")[1]
 			s.states, s.ends = append(s.states, o.at(dawn)), append(s.ends, logEnd(readFile(t, disk, s.liveLog)))
 		}
-		if stats := db.Stats(); len(stats.Levels) < 2 || stats.Memtables != 2 {
+		if stats := db.Stats(); len(stats.Levels) < 2 || stats.Memtables != 2 || stats.PrefixFilterTables != stats.Tables {
 			t.Fatalf("the store is too plain: %+v", stats)
 		}
 		s.disk = disk.Clone()
@@ -139,6 +141,9 @@ func (w *wound) checkReads(db *winnow.DB) error {
 	for i, key := range want.keys {
 		if err := w.located(checkGet(db, key, want.cells[i])); err != nil {
 			return err
+		}
+		if i%4 == w.at%4 {
+			errs = append(errs, w.located(want.checkPrefix(db, key[:min(len(key), specimenPrefixBytes)])))
 		}
 		if manyErr == nil && found[i] != want.cells[i].present {
 			return fmt.Errorf("HasMany says %t of %q", found[i], key)

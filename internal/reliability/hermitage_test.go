@@ -54,6 +54,8 @@ var anomalies = map[string]string{
 	"G2, write skew through a range": `
 		T scan c z none; U scan c z none; T put c T; U put d U; T commit; U conflict
 		db scan c z c=T`,
+	"G2 through a prefix that the filters rule out": `
+		T scan c d none; U scan c d none; T put c1 T; U put c2 U; T commit; U conflict`,
 	"G2 through ranges that cross": `
 		T scan a b a=1; U scan b c b=2; T put b1 1; U put a2 2; T commit; U conflict`,
 	"G2 with a transaction that only reads": `
@@ -74,7 +76,9 @@ func TestHermitageAnomaliesAreImpossible(t *testing.T) {
 }
 
 func play(t *testing.T, script string, between func(*winnow.DB) error) {
-	db := open(t, storeDir, tiny(vfs.NewMem()))
+	opts := tiny(vfs.NewMem())
+	opts.PrefixFilter = winnow.FirstBytes(1)
+	db := open(t, storeDir, opts)
 	actors := map[string]writer{"db": db}
 	for line := range strings.FieldsFuncSeq(script, func(r rune) bool { return r == ';' || r == '\n' }) {
 		words := strings.Fields(line)

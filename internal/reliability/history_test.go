@@ -282,6 +282,9 @@ func TestHistoriesOfTransactionsAreSerializable(t *testing.T) {
 	eachSeed(t, 16, 1000, func(t *testing.T, seed uint64) {
 		h, opts := new(history), tiny(yielding(vfs.NewMem()))
 		opts.NoSync, opts.Now = seed%2 == 0, h.clock.now
+		if seed%4 < 2 { // each key is a row, so that the filters answer some scans
+			opts.PrefixFilter = winnow.FirstBytes(len(numbered(0)))
+		}
 		h.db = open(t, storeDir, opts)
 		errs := make([]error, 4)
 		var clients sync.WaitGroup

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/kv"
 	"github.com/winnow/winnow/vfs"
 )
 
@@ -41,6 +42,7 @@ type model struct {
 	disk vfs.FS
 	dir  string
 	db   *winnow.DB
+	rule kv.PrefixRule // the store's
 
 	views   []view
 	cursors []*cursor
@@ -78,6 +80,9 @@ func runModel(t *testing.T, seed uint64, disk vfs.FS, parent string) {
 		{"look up", 1200, m.lookUp},
 		{"look up many", 150, m.lookUpMany},
 		{"look up a prefix", 150, m.lookUpPrefix},
+		{"read a row", 150, m.readRow},
+		{"explain a row", 10, m.explainRow},
+		{"delete a row", 5, m.deleteRow},
 		{"move an iterator", 700, m.moveCursor},
 		{"advance the clock", 150, m.tick},
 		{"open an iterator", 50, m.openCursor},
@@ -115,12 +120,11 @@ func runModel(t *testing.T, seed uint64, disk vfs.FS, parent string) {
 	succeed(t, m.checkEverything(), m.reopen(), m.checkEverything())
 }
 
-func (m *model) open() (err error) {
+func (m *model) open() error {
 	opts := m.anyOptions()
 	m.grace = pick(m.rng, time.Hour, time.Hour, time.Millisecond)
 	opts.FS, opts.ClockGrace = vfs.Faulty(m.disk, m.inject), m.grace
-	m.db, err = winnow.Open(m.dir, &opts)
-	return err
+	return m.openWithAnotherRule(opts)
 }
 
 func (m *model) close() error {
@@ -259,7 +263,7 @@ func (m *model) checkpoint() error {
 	if err := m.db.Checkpoint(dir); err != nil {
 		return err
 	}
-	copied := &model{oracle: m.oracle, t: m.t, disk: m.disk, dir: dir}
+	copied := &model{oracle: m.oracle, t: m.t, disk: m.disk, dir: dir, rule: m.rule}
 	if err := copied.open(); err != nil {
 		return err
 	}
@@ -273,6 +277,6 @@ func (m *model) checkpoint() error {
 		return err
 	}
 	removeDir(m.t, m.disk, m.dir)
-	m.dir = dir
+	m.dir, m.rule = dir, copied.rule
 	return m.open()
 }

@@ -327,6 +327,7 @@ func (o *oracle) anyOptions() winnow.Options {
 		FilterPolicy:      pick(o.rng, winnow.OptimalBits, winnow.OptimalBits, winnow.EqualBits, winnow.NoFilters),
 		FilterMemoryBytes: pick[int64](o.rng, 0, 0, 1, 500, 4<<10),
 		NoCompression:     oneIn(o.rng, 3),
+		PrefixFilter:      pick(o.rng, winnow.PrefixRule{}, asOption(pick(o.rng, prefixRules...))),
 		Now:               o.clock.now,
 	}
 }

@@ -2,6 +2,7 @@ package reliability
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -165,12 +166,21 @@ func checkHasPrefix(r reader, prefix []byte, want bool) error {
 	return err
 }
 
+// checkPrefix asks for a prefix and scans it. s holds nothing expired.
+func (s state) checkPrefix(r reader, prefix []byte) error {
+	if err := checkHasPrefix(r, prefix, s.hasPrefix(prefix, time.Time{})); err != nil {
+		return err
+	}
+	c := newCursor(r, s, winnow.Prefix(prefix))
+	return cmp.Or(c.walk(c.next, 20), c.Close())
+}
+
 // checkLookups looks up each key of s, which holds nothing expired.
 func (s state) checkLookups(r reader) error {
 	for i, key := range s.keys {
 		err := checkGet(r, key, s.cells[i])
 		if err == nil && i%8 == 0 {
-			err = errors.Join(checkStat(r, key, s.cells[i]), checkHasPrefix(r, key, s.hasPrefix(key, time.Time{})))
+			err = errors.Join(checkStat(r, key, s.cells[i]), s.checkPrefix(r, key))
 		}
 		if err != nil {
 			return err

@@ -153,6 +153,7 @@ func TestAnInvalidWriteInATransactionWritesNothing(t *testing.T) {
 	db := open(t, storeDir, tiny(vfs.NewMem()))
 	tx, key, tooLong := begin(t, db), []byte("key"), valueText[:winnow.MaxKeyBytes+1]
 	for _, err := range []error{
+		tx.Put(key, make([]byte, winnow.MaxValueBytes+1)), // never touched, so it takes no memory
 		tx.Put(tooLong, nil), tx.Delete(tooLong), tx.DeleteRange(winnow.Range{Start: tooLong}),
 		errorOf(tx.PutIfAbsent(tooLong, nil)), errorOf(tx.Touch(tooLong, winnow.TTL(time.Hour))),
 	} {
@@ -173,13 +174,12 @@ func TestATransactionLargerThanABatchWritesNothing(t *testing.T) {
 	if !*long || bits.UintSize == 32 {
 		t.Skip("it takes gigabytes, so it needs -long")
 	}
-	db, value := open(t, storeDir, tiny(vfs.NewMem())), make([]byte, winnow.MaxValueBytes+1)
-	failWith(t, db.Update(func(tx *winnow.Tx) error { return tx.Put([]byte("key"), value) }), winnow.ErrTooLarge)
+	db, value := open(t, storeDir, tiny(vfs.NewMem())), make([]byte, winnow.MaxValueBytes)
 	failWith(t, db.Update(func(tx *winnow.Tx) error {
 		for i := range 3 {
-			succeed(t, tx.Put(numbered(i), value[1:]))
+			succeed(t, tx.Put(numbered(i), value))
 		}
-		failWith(t, tx.Put(numbered(3), value[1:]), winnow.ErrTooLarge)
+		failWith(t, tx.Put(numbered(3), value), winnow.ErrTooLarge)
 		return nil
 	}), winnow.ErrTooLarge)
 	wantUntouched(t, db)

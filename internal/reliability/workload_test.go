@@ -101,7 +101,9 @@ func (o *oracle) fill() write {
 }
 
 func (w *workload) open() (err error) {
-	if w.db, err = winnow.Open(w.dir, &w.opts); err != nil {
+	w.opts.PrefixFilter = asOption(pick(w.oracle.rng, prefixRules...))
+	w.db, err = winnow.Open(w.dir, &w.opts)
+	if err != nil {
 		return err
 	}
 	// Whichever way Open settled a doubt, it must stay settled.
