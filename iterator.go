@@ -141,21 +141,22 @@ func (it *Iterator) Key() []byte {
 }
 
 // Value returns the current value, on the same terms as Key. Values are
-// decompressed only if they are asked for.
+// decompressed, and large ones read, only if they are asked for. If that fails, it
+// returns nil and the iteration ends with the error.
 func (it *Iterator) Value() []byte {
 	if it.entry == nil {
 		return nil
 	}
-	value, _ := it.scanner.Value() // an error ends the iteration, and Err has it
+	value, _ := it.scanner.ValueOf(it.entry) // an error ends the iteration, and Err has it
 	return it.lend(value)
 }
 
-// ValueLen returns the length of the current value without decoding it, or 0 when unpositioned.
+// ValueLen returns the length of the current value without reading it, or 0 when unpositioned.
 func (it *Iterator) ValueLen() int {
 	if it.entry == nil {
 		return 0
 	}
-	return it.scanner.ValueLen()
+	return it.scanner.SizeOf(it.entry)
 }
 
 // ExpiresAt returns when the current key expires: the zero time if never.
@@ -175,7 +176,7 @@ func (it *Iterator) Backward() iter.Seq2[[]byte, []byte] { return it.walk(kv.Bac
 func (it *Iterator) walk(dir kv.Direction) iter.Seq2[[]byte, []byte] {
 	return func(yield func(key, value []byte) bool) {
 		for ok := it.seek(nil, dir); ok; ok = dir == kv.Forward && it.Next() || dir == kv.Backward && it.Prev() {
-			if value, err := it.scanner.Value(); err != nil || !yield(it.lend(it.entry.Key), it.lend(value)) {
+			if value, err := it.scanner.ValueOf(it.entry); err != nil || !yield(it.lend(it.entry.Key), it.lend(value)) {
 				return
 			}
 		}

@@ -11,6 +11,9 @@ type Stats struct {
 	Tables      int   `json:"tables"`
 	TableBytes  int64 `json:"table_bytes"`
 	FilterBytes int64 `json:"filter_bytes"` // of the tables' filters
+	// ValueFiles hold the values of 4 KiB and up, apart from the tables. ValueBytes is their size.
+	ValueFiles int   `json:"value_files"`
+	ValueBytes int64 `json:"value_bytes"`
 	// Entries counts what the tables hold, tombstones and hidden values too.
 	Entries int64 `json:"entries"`
 	// Levels are the sorted runs of tables, newest first.
@@ -20,8 +23,8 @@ type Stats struct {
 	DiskBytes int64 `json:"disk_bytes"`
 	// PinnedBytes is how much of that only read-only openers, snapshots and iterators keep.
 	PinnedBytes int64 `json:"pinned_bytes"`
-	// LiveBytes estimates how much of the tables and memtables is not deleted,
-	// overwritten or expired.
+	// LiveBytes estimates how much of the tables, value files and memtables is not
+	// deleted, overwritten or expired.
 	LiveBytes        int64 `json:"live_bytes"`
 	OpenIterators    int   `json:"open_iterators"`
 	OpenSnapshots    int   `json:"open_snapshots"`
@@ -57,13 +60,13 @@ type Stats struct {
 	// WriteAmplification is the bytes written to tables for each byte
 	// flushed, over the store's whole life. It is 0 before the first flush.
 	WriteAmplification float64 `json:"write_amplification"`
-	// SpaceAmplification is the data in tables and memtables over LiveBytes. It is
-	// 0 if nothing is alive.
+	// SpaceAmplification is the data in tables, value files and memtables over LiveBytes.
+	// It is 0 if nothing is alive.
 	SpaceAmplification float64 `json:"space_amplification"`
 
 	LogBytesWritten   uint64 `json:"log_bytes_written"`
-	TableBytesWritten uint64 `json:"table_bytes_written"`
-	Syncs             uint64 `json:"syncs"` // of the log
+	TableBytesWritten uint64 `json:"table_bytes_written"` // with the values that were moved to value files
+	Syncs             uint64 `json:"syncs"`               // of the log
 	Flushes           uint64 `json:"flushes"`
 	Compactions       uint64 `json:"compactions"`
 	// CompactionDebtBytes is the input of the compactions that are running or due.
@@ -101,7 +104,8 @@ type LevelStats struct {
 func (db *DB) Stats() Stats {
 	work, reads := db.engine.Stats(), db.reader.Counters.Totals()
 	s := Stats{
-		Levels:    []LevelStats{},
+		Levels:     []LevelStats{},
+		ValueFiles: work.ValueFiles, ValueBytes: work.ValueBytes,
 		DiskBytes: work.DiskBytes, PinnedBytes: work.PinnedBytes, LiveBytes: work.LiveBytes,
 		OpenIterators: reads.OpenIterators, OpenSnapshots: int(db.snapshots.Load()),
 		BlockReads: reads.BlockReads, FilterRejects: reads.Rejects, FalsePositives: reads.FalsePositives,

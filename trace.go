@@ -57,6 +57,9 @@ func publicStep(s read.Step) Step {
 	if e := s.Extent; e != nil {
 		step.Block = &BlockRead{s.Block, e.Keys, e.End - e.Keys}
 	}
+	if s.ValueFile != "" {
+		step.Value = &ValueRead{s.ValueFile, s.Value.Offset, int64(s.Value.Stored)}
+	}
 	return step
 }
 
@@ -103,6 +106,7 @@ type Step struct {
 	Outcome Outcome      `json:"outcome"`
 	Filter  *FilterProbe `json:"filter,omitempty"`
 	Block   *BlockRead   `json:"block,omitempty"`
+	Value   *ValueRead   `json:"value,omitempty"`
 }
 
 // A FilterProbe shows the bits that a key tested: one in each word of a Line,
@@ -121,6 +125,21 @@ type BlockRead struct {
 	Bytes  int64 `json:"bytes"`
 }
 
+// A ValueRead says where a large value was read, apart from its key.
+type ValueRead struct {
+	File   string `json:"file"` // a value file's name, or a log's
+	Offset int64  `json:"offset"`
+	Bytes  int64  `json:"bytes"` // as stored
+}
+
+// withoutID gives a shell's pattern for a file's name, which reads better.
+func withoutID(name string) string {
+	if number, _, hasID := strings.Cut(name, "-"); hasID {
+		return number + "-*" + filepath.Ext(name)
+	}
+	return name
+}
+
 // String gives a line for each step.
 func (t *Trace) String() string {
 	var text strings.Builder
@@ -133,11 +152,7 @@ func (t *Trace) String() string {
 		fmt.Fprintf(&text, "prefix %q, hash %016x\n", t.Key, t.Hash)
 	}
 	for _, step := range t.Steps {
-		table := step.Table
-		if number, _, hasID := strings.Cut(table, "-"); hasID { // a shell's pattern for it reads better
-			table = number + "-*" + filepath.Ext(table)
-		}
-		fmt.Fprintf(&text, "  %-26s  %s\n", strings.TrimSpace(step.Run+" "+table), step.describe())
+		fmt.Fprintf(&text, "  %-26s  %s\n", strings.TrimSpace(step.Run+" "+withoutID(step.Table)), step.describe())
 	}
 	answer, reads := "not found", "block reads"
 	if t.Found {
@@ -163,6 +178,9 @@ func (s Step) describe() string {
 	}
 	if b := s.Block; b != nil {
 		details = append(details, fmt.Sprintf("read block %d (%d bytes at %d)", b.Index, b.Bytes, b.Offset))
+	}
+	if v := s.Value; v != nil {
+		details = append(details, fmt.Sprintf("read the value from %s (%d bytes at %d)", withoutID(v.File), v.Bytes, v.Offset))
 	}
 	return strings.TrimSuffix(s.Outcome.String()+": "+strings.Join(details, "; "), ": ")
 }

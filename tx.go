@@ -187,14 +187,9 @@ func (tx *Tx) PutIfAbsent(key, value []byte, opts ...PutOption) (stored bool, er
 // Touch is [DB.Touch] in the transaction.
 func (tx *Tx) Touch(key []byte, opt PutOption) (found bool, err error) {
 	entry, err := putEntry(key, nil, []PutOption{opt})
-	if err != nil {
+	if err := errors.Join(tx.usable(), err); err != nil {
 		return false, err
 	}
-	value, info, err := tx.get(nil, key, true)
-	if !info.Found || err != nil {
-		return false, public(err)
-	}
-	entry.Value = value
-	err = tx.write(entry, nil)
-	return err == nil, err
+	found, err = tx.state.Touch(&entry)
+	return found, public(err)
 }

@@ -87,7 +87,7 @@ func (db *DB) PutManyIfAbsent(keys, values [][]byte, stored []bool, opts ...PutO
 }
 
 // Touch gives key a new expiry and leaves its value, atomically against every
-// other write. It reports whether key was there.
+// other write. It reports whether key was there. A large value is not written again.
 func (db *DB) Touch(key []byte, opt PutOption) (found bool, err error) {
 	err = db.Update(func(tx *Tx) (err error) {
 		found, err = tx.Touch(key, opt)

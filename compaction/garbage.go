@@ -1,7 +1,9 @@
 package compaction
 
 import (
+	"bytes"
 	"cmp"
+	"math"
 	"slices"
 	"time"
 
@@ -16,6 +18,8 @@ const (
 	// few percent decide whether a write is refused.
 	roomySamples, tightSamples = 512, 2048
 	minRunSamples              = 32
+	// minTableSamples are of a table itself, however small beside its values.
+	minTableSamples = 4
 	// A table that could not be sampled is left alone for a while.
 	resampleDelay = 30 * time.Second
 )
@@ -42,7 +46,9 @@ type sampledTable struct {
 type sample struct {
 	kv.Entry
 	hash     uint64
-	followed int // the last round in which all newer tables were asked
+	bytes    int64 // that it stands for
+	ofValue  bool  // those are of values that are apart, and not of the table
+	followed int   // the last round in which all newer tables were asked
 	// hiddenBy is the oldest newer table that hides it, which is in the run at hiddenIn.
 	hiddenBy *sstable.Table
 	hiddenIn int
@@ -59,15 +65,16 @@ func (e *Estimator) Estimate(s *State, runs []*sstable.Run, memtables []memtable
 		err = cmp.Or(err, e.followAll(runs))
 	}
 	for i, run := range runs {
-		s.Runs[i].Dead = make([]int64, i+1)
+		s.Runs[i].Dead, s.Runs[i].DeadValues = make([]int64, i+1), make([]int64, i+1)
 		for _, t := range run.Tables {
 			if hasExpired(t.Table, s.Now) {
 				s.Runs[i].Dead[i] += t.Size
+				s.Runs[i].DeadValues[i] += t.ValueBytes
 				continue
 			}
 			samples := e.tables[t.Table].samples
 			for j := range samples {
-				samples[j].count(&s.Runs[i], t.Size/int64(len(samples)), s.Now, memtables)
+				samples[j].count(&s.Runs[i], s.Now, memtables)
 			}
 		}
 	}
@@ -79,20 +86,26 @@ func hasExpired(t *sstable.Table, now kv.Time) bool {
 }
 
 // count adds the bytes that a sample stands for to its run's garbage, if it is dead.
-func (s *sample) count(run *Run, bytes int64, now kv.Time, memtables []memtable.Snapshot) {
+func (s *sample) count(run *Run, now kv.Time, memtables []memtable.Snapshot) {
 	inMemtable := func(m memtable.Snapshot) bool {
 		var entry kv.Entry
-		return m.Lookup(s.Key, s.hash, &entry).Decides()
+		outcome := m.Lookup(s.Key, s.hash, &entry)
+		touched := s.ofValue && outcome == kv.Found && entry.Apart && bytes.Equal(entry.Value, s.Value)
+		return outcome.Decides() && !touched
+	}
+	dead, hiddenByMemtables := run.Dead, &run.HiddenByMemtables
+	if s.ofValue {
+		dead, hiddenByMemtables = run.DeadValues, &run.ValuesHiddenByMemtables
 	}
 	switch {
 	case s.useless || s.Expiry.Passed(now):
-		run.Dead[len(run.Dead)-1] += bytes
+		dead[len(dead)-1] += s.bytes
 	case s.hiddenBy != nil:
-		run.Dead[s.hiddenIn] += bytes
+		dead[s.hiddenIn] += s.bytes
 	case s.Kind == kv.Delete:
-		run.Tombstones += bytes
+		run.Tombstones += s.bytes
 	case slices.ContainsFunc(memtables, inMemtable):
-		run.HiddenByMemtables += bytes
+		*hiddenByMemtables += s.bytes
 	}
 }
 
@@ -105,8 +118,12 @@ func (e *Estimator) sample(s *State, runs []*sstable.Run, underMemtables bool) (
 	if s.Tight() {
 		storeSamples = tightSamples
 	}
+	var total int64
+	for _, run := range runs {
+		total += run.Bytes + run.ValueBytes
+	}
 	for i, run := range runs {
-		spacing := max(min(s.Bytes(s.all())/storeSamples, run.Bytes/minRunSamples), 1)
+		spacing := max(min(total/storeSamples, (run.Bytes+run.ValueBytes)/minRunSamples), 1)
 		for _, t := range run.Tables {
 			sampled := known[t.Table]
 			if sampled == nil {
@@ -115,7 +132,7 @@ func (e *Estimator) sample(s *State, runs []*sstable.Run, underMemtables bool) (
 			e.tables[t.Table] = sampled
 
 			mayBeDead := underMemtables || t.Tombstones > 0 || t.MinExpiry.Passed(s.Now) || t.IsClipped() || overlapsAny(runs[:i], t.Bounds)
-			want := int(min(t.Size/spacing+1, 4*t.Entries))
+			want := int(min((t.Size+t.ValueBytes)/spacing+1, 4*t.Entries))
 			if mayBeDead && !hasExpired(t.Table, s.Now) && want > 2*sampled.asked && time.Since(sampled.failedAt) >= resampleDelay {
 				err = cmp.Or(err, sampled.read(t.Table, want))
 				added = true
@@ -126,15 +143,21 @@ func (e *Estimator) sample(s *State, runs []*sstable.Run, underMemtables bool) (
 }
 
 func (t *sampledTable) read(table *sstable.Table, n int) error {
-	entries, err := table.Sample(n)
-	if err != nil {
+	ofValues := int(math.Ceil(float64(n) * float64(table.ValueBytes) / float64(table.Size+table.ValueBytes)))
+	entries, err := table.Sample(max(n-ofValues, min(n, minTableSamples)))
+	pointers, valuesErr := table.SampleValues(ofValues)
+	if err = cmp.Or(err, valuesErr); err != nil {
 		t.failedAt = time.Now()
 		return err
 	}
-	t.asked, t.samples = n, make([]sample, len(entries))
-	for i, entry := range entries {
-		t.samples[i] = sample{Entry: entry, hash: blocked.Hash(entry.Key)}
+	t.asked, t.samples = n, nil
+	add := func(entries []kv.Entry, total int64, ofValue bool) {
+		for _, entry := range entries {
+			t.samples = append(t.samples, sample{Entry: entry, hash: blocked.Hash(entry.Key), bytes: total / int64(len(entries)), ofValue: ofValue})
+		}
 	}
+	add(entries, table.Size, false)
+	add(pointers, table.ValueBytes, true)
 	return nil
 }
 

@@ -62,8 +62,10 @@ type Output struct {
 
 	// Tables are those written so far: synced, and open.
 	Tables []*sstable.Table
+	Values Values
 
-	files []manifest.File // of those, and of one that is unfinished
+	files []manifest.File // of those and the values, finished or not
+	table manifest.File   // the last that was begun
 	// Both are nil between tables.
 	writer  *sstable.Writer
 	file    vfs.Writer
@@ -75,6 +77,7 @@ func (s *State) NewOutput(dir manifest.Dir, nextNumber *atomic.Uint64, run Prosp
 	return &Output{
 		Dir: dir, NextNumber: nextNumber, Sizes: s.Sizes(), Now: s.Now,
 		Options: sstable.WriterOptions{BitsPerKey: s.Budget.Bits(run), Compress: s.Compress, PrefixRule: s.PrefixRule},
+		Values:  Values{Compress: s.Compress},
 	}
 }
 
@@ -88,8 +91,8 @@ func (o *Output) WriteRun(ctx context.Context, in *Input) (*sstable.Run, error) 
 			return nil, err
 		}
 	}
-	if len(o.Tables) == 0 {
-		return nil, nil
+	if err := o.finishValues(); err != nil || len(o.Tables) == 0 {
+		return nil, err
 	}
 	return sstable.NewRun(id, sstable.Whole(o.Tables...)), nil
 }
@@ -98,9 +101,11 @@ func (o *Output) WriteRun(ctx context.Context, in *Input) (*sstable.Run, error) 
 func (o *Output) writeStep(ctx context.Context, in *Input) error {
 	for {
 		before := len(o.Tables)
-		err := o.writeTable(ctx, in)
-		if err != nil || in.Done || ctx.Err() != nil || len(o.Tables) == before || o.Bytes() >= o.Sizes.Step {
+		if err := o.writeTable(ctx, in); err != nil {
 			return err
+		}
+		if in.Done || ctx.Err() != nil || len(o.Tables) == before || o.Bytes() >= o.Sizes.Step {
+			return o.finishValues()
 		}
 	}
 }
@@ -111,7 +116,7 @@ func (o *Output) writeTable(ctx context.Context, in *Input) error {
 	if !in.started {
 		in.entry, in.started = in.Cursor.Seek(in.Rest.Start, kv.Forward), true
 	}
-	var read, sinceLook, dropped int64
+	var read, sinceLook, dropped, moved int64
 	for full := false; in.entry != nil && kv.Before(in.entry.Key, in.Rest.End); in.entry = in.Cursor.Step() {
 		if full {
 			return o.endBefore(in, in.entry.Key, dropped == 0)
@@ -121,18 +126,23 @@ func (o *Output) writeTable(ctx context.Context, in *Input) error {
 			return err
 		}
 		size := int64(len(in.entry.Key) + len(value))
-		switch {
-		case entry == nil:
+		if entry != nil && (entry.Apart || len(value) >= kv.LargeValueBytes) {
+			var written int
+			if entry, written, err = o.placeApart(entry, value); err != nil {
+				return err
+			}
+			value, size, moved = nil, int64(len(entry.Key)+written), moved+int64(written)
+		}
+		if entry == nil {
 			dropped += size + kv.MaxEntryOverhead
 			full = dropped >= maxDroppedTables*o.Sizes.Table
-		case size >= o.Sizes.Lone:
-			return o.writeLone(in, entry, value)
-		default:
+		} else {
 			if err := o.add(entry, value); err != nil {
 				return err
 			}
 			dropped = 0
-			full = o.writer.Size() >= o.Sizes.Table || o.writer.Entries() >= maxTableEntries
+			full = o.writer.Size() >= o.Sizes.Table || o.writer.Entries() >= maxTableEntries ||
+				in.tables != nil && moved >= o.Sizes.ValueFile // so that a compaction commits what it has moved
 		}
 		read, sinceLook = read+1, sinceLook+size+kv.MaxEntryOverhead
 		if read%yieldEntries == 0 || sinceLook >= cancelBytes {
@@ -155,7 +165,9 @@ func (o *Output) writeTable(ctx context.Context, in *Input) error {
 func (o *Output) sift(in *Input) (_ *kv.Entry, value []byte, err error) {
 	entry := in.entry
 	if entry.Live(o.Now) {
-		value, err = in.Cursor.Value()
+		if !entry.Apart {
+			value, err = in.Cursor.Value()
+		}
 		return entry, value, err
 	}
 	_, covered := in.RangeTombstones.Cover(entry.Key)
@@ -191,19 +203,6 @@ func (o *Output) endBefore(in *Input, next []byte, shorten bool) error {
 	return o.finish(in, end, in.RangeTombstones.Within(kv.Range{Start: in.Rest.Start, End: end}))
 }
 
-// writeLone gives an entry a table that holds nothing else, first ending whatever comes before it.
-func (o *Output) writeLone(in *Input, entry *kv.Entry, value []byte) error {
-	if !bytes.Equal(entry.Key, in.Rest.Start) {
-		return o.endBefore(in, entry.Key, false)
-	}
-	if err := o.add(entry, value); err != nil {
-		return err
-	}
-	end := kv.Successor(entry.Key)
-	in.entry, in.Done = in.Cursor.Step(), bytes.Equal(end, in.Rest.End)
-	return o.finish(in, end, nil)
-}
-
 func (o *Output) add(entry *kv.Entry, value []byte) error {
 	if o.file == nil {
 		if err := o.start(); err != nil {
@@ -220,7 +219,7 @@ func (o *Output) start() error {
 	if err != nil {
 		return err
 	}
-	o.file, o.files = file, append(o.files, table)
+	o.file, o.table, o.files = file, table, append(o.files, table)
 	o.Options.Number, o.Options.ID = table.Number, table.ID
 	o.writer = writers.Get().(*sstable.Writer)
 	o.writer.Start(file, o.Options)
@@ -259,25 +258,31 @@ func (o *Output) finish(in *Input, end []byte, tombstones kv.Ranges) error {
 	if err := errors.Join(err, file.Close()); err != nil {
 		return err
 	}
-	table, err := sstable.Open(o.Dir.FS, o.Dir.PathOf(o.files[len(o.files)-1]))
+	table, err := sstable.Open(o.Dir.FS, o.Dir.PathOf(o.table))
 	if err == nil {
 		o.Tables = append(o.Tables, table)
 	}
 	return err
 }
 
-// Bytes returns the size of the tables written so far.
+// Bytes returns the size of the files written so far.
 func (o *Output) Bytes() (total int64) {
+	if w := o.Values.writer; w != nil {
+		total = w.Size()
+	}
+	for _, file := range o.Values.Files {
+		total += file.Listed().Size
+	}
 	for _, table := range o.Tables {
 		total += table.Size
 	}
 	return total
 }
 
-// Commit forgets the tables written so far, which have joined the store.
-func (o *Output) Commit() { o.Tables, o.files = nil, nil }
+// Commit forgets the files written so far, which have joined the store.
+func (o *Output) Commit() { o.Tables, o.Values.Files, o.files = nil, nil, nil }
 
-// Discard closes the tables written so far, and returns their files.
+// Discard closes the files written so far, and returns them.
 func (o *Output) Discard() []manifest.File {
 	// Each is synced or unwanted, so no error in closing it matters.
 	if o.file != nil {
@@ -286,6 +291,7 @@ func (o *Output) Discard() []manifest.File {
 	for _, table := range o.Tables {
 		_ = table.Close()
 	}
+	o.Values.discard()
 	files := o.files
 	o.writer, o.file, o.Tables, o.files = nil, nil, nil, nil
 	return files

@@ -48,7 +48,7 @@ func (s *State) Next() Plan {
 	if s.Crowded(false) {
 		return Plan{}
 	}
-	for _, choose := range []func() Plan{s.resize, s.makeRoom, s.reclaim, s.join} {
+	for _, choose := range []func() Plan{s.resize, s.makeRoom, s.reclaim, s.reclaimValues, s.join} {
 		if plan := choose(); plan.Len() > 0 {
 			return plan
 		}
@@ -89,7 +89,7 @@ func (s *State) resize() Plan {
 // full. Of the plans that free at least half of what any could, it picks the cheapest.
 func (s *State) makeRoom() (best Plan) {
 	least := s.Volume() / deleteShare
-	if s.Compacting() || !s.Waiting && s.room(Write{Adds: true}) > s.lowRoom() {
+	if s.Compacting() || !s.shortOfRoom() {
 		return Plan{}
 	}
 	if s.Waiting {

@@ -30,8 +30,8 @@ const (
 	// A step of a compaction needs room for a table of each input, and one more.
 	tableShare    = 256
 	minTableBytes = 32 << 10
-	// An entry of loneShare gets a table to itself, and is never written again.
-	loneShare = 32
+	// One of over oversizeShare was written when the volume was larger.
+	oversizeShare = 16
 )
 
 const (
@@ -46,6 +46,8 @@ const (
 	// about maxSteps times: each commit writes the list of all tables.
 	maxSteps     = 256
 	maxStepBytes = 4 << 20
+	// With room to spare, a value file is as large as a memtable, and at least minValueFileBytes.
+	minValueFileBytes = 1 << 20
 	// A table is small if so many like it would fit in one.
 	smallPerTable = 8
 )
@@ -71,9 +73,9 @@ func VolumeFor(used int64) int64 { return used + used/(reserveShare-1) }
 
 // Sizes are those of what the store writes now.
 type Sizes struct {
-	Memtable, Table int64
-	// Lone is the size of an entry that gets a table to itself.
-	Lone int64
+	Memtable, Table, ValueFile int64
+	// Oversize is the size of a table that is too large for the volume.
+	Oversize int64
 	// Step is how much a compaction writes before it commits, unless one table is more.
 	Step int64
 }
@@ -82,10 +84,11 @@ type Sizes struct {
 func (s *State) Sizes() Sizes {
 	scaled := min(max(s.Bytes(s.all())/tablesPerStore, s.MemtableBytes), maxTableMemtables*s.MemtableBytes, maxTableBytes)
 	return Sizes{
-		Memtable: min(s.MemtableBytes, max(s.Volume()/memtableShare, minMemtableBytes)),
-		Table:    min(cmp.Or(s.TableBytes, scaled), max(s.Volume()/tableShare, minTableBytes)),
-		Lone:     max(s.Volume()/loneShare, 2*minTableBytes),
-		Step:     min(s.Bytes(s.all())/maxSteps, maxStepBytes),
+		Memtable:  min(s.MemtableBytes, max(s.Volume()/memtableShare, minMemtableBytes)),
+		Table:     min(cmp.Or(s.TableBytes, scaled), max(s.Volume()/tableShare, minTableBytes)),
+		ValueFile: min(max(s.MemtableBytes, minValueFileBytes), max(s.Volume()/memtableShare, minTableBytes)),
+		Oversize:  max(s.Volume()/oversizeShare, 4*minTableBytes),
+		Step:      min(s.Bytes(s.all())/maxSteps, maxStepBytes),
 	}
 }
 
@@ -97,7 +100,8 @@ const firstStepBytes = 1 << 20
 // this one may not either, so its steps start small and double. A kill then
 // wastes at most half of the work.
 func (z Sizes) Ramped(written int64) Sizes {
-	z.Table = min(z.Table, max(written, firstStepBytes))
+	step := max(written, firstStepBytes)
+	z.Table, z.ValueFile = min(z.Table, step), min(z.ValueFile, step)
 	return z
 }
 
@@ -108,16 +112,11 @@ func (z Sizes) RecoveryBytes(logBytes int64) int64 { return max(logBytes/3+1, 4<
 // SpareLogBytes returns how much a log may reserve ahead of its writes.
 func (z Sizes) SpareLogBytes() int64 { return z.Memtable / 4 }
 
-func (z Sizes) isLone(t *sstable.Table) bool {
-	return t.Entries == 1 && len(t.RangeTombstones) == 0 && max(t.RawBytes, t.DataBytes()) >= z.Lone
-}
-
 func (z Sizes) isSmall(t *sstable.Table) bool {
-	return t.Size < z.Table/smallPerTable && t.Entries < maxTableEntries/smallPerTable && !z.isLone(t)
+	return t.Size < z.Table/smallPerTable && t.Entries < maxTableEntries/smallPerTable
 }
 
-// isOversize is true of a table that was written when the volume was larger.
-func (z Sizes) isOversize(t *sstable.Table) bool { return t.Entries > 1 && t.DataBytes() > 2*z.Lone }
+func (z Sizes) isOversize(t *sstable.Table) bool { return t.Entries > 1 && t.DataBytes() > z.Oversize }
 
 // fits reports whether there is room for every step of a plan. A step writes one
 // table, and until an input table has been clipped away its live part stands twice.

@@ -58,6 +58,9 @@ func (s *State) HasRoom(w Write) bool { return s.room(w) >= 0 }
 // start to be slowed. The later that is, the more each compaction frees.
 func (s *State) lowRoom() int64 { return s.Volume()/floorShare + 1 }
 
+// shortOfRoom reports whether garbage is to be reclaimed, however little.
+func (s *State) shortOfRoom() bool { return s.Waiting || s.room(Write{Adds: true}) <= s.lowRoom() }
+
 // Ample reports whether writes have room for a while.
 func (s *State) Ample() bool { return s.HasRoom(Write{Bytes: s.Sizes().Memtable, Adds: true}) }
 
@@ -142,8 +145,8 @@ type Baseline struct {
 
 // NextBaseline returns the baseline after a new garbage estimate.
 func (s *State) NextBaseline() Baseline {
-	live := s.Bytes(s.all()) - s.dead(s.all())
-	if s.deadShare(s.all()) < busyDeadShare {
+	live := s.unhiddenBytes()
+	if s.garbageShare() < busyDeadShare {
 		return Baseline{Bytes: live}
 	}
 	return Baseline{max(live, s.Baseline.Bytes), true}
@@ -152,7 +155,7 @@ func (s *State) NextBaseline() Baseline {
 const (
 	// An idle memtable is flushed if it is this large, which frees its log,
 	idleFlushBytes = 256 << 10
-	// or if it hides this much of the tables.
+	// or if it hides this much of the store.
 	idleFlushShare = 1.0 / 16
 	// A trickle of writes may never pause, nor fill the memtable. So a busy one is
 	// flushed if it hides this much, and much more than it holds.
@@ -161,8 +164,8 @@ const (
 
 // WorthFlushing reports whether the memtable should be flushed before it is full.
 func (s *State) WorthFlushing() bool {
-	hidden := s.hiddenByMemtables()
-	share := float64(hidden) / float64(max(s.Bytes(s.all()), 1))
+	hidden := s.hiddenByMemtables() + s.awaitingFlush()
+	share := float64(hidden) / float64(max(s.storedBytes(), 1))
 	switch {
 	case s.Memtable == 0 || s.Immutable > 0 || s.TooManyRuns():
 		return false

@@ -29,6 +29,8 @@ type State struct {
 	Config
 	Disk
 	Runs []Run // newest first
+	// ValueFiles, by number, are described only along with a garbage estimate, and as the store opens.
+	ValueFiles []ValueFile
 	// Now is the time by which data may be dropped.
 	Now kv.Time
 
@@ -51,14 +53,14 @@ type State struct {
 
 // A Run is what the policy knows of a sorted run.
 type Run struct {
-	Bytes int64
+	// Bytes is the size of its tables, and ValueBytes of the values that those point to.
+	Bytes, ValueBytes int64
 	// Busy runs are being compacted already.
 	Busy bool
 	// ExpiringBytes is about how much has an expiry, from MinExpiry to MaxExpiry.
 	ExpiringBytes        int64
 	MinExpiry, MaxExpiry kv.Time
-	// LargestTable leaves out the tables that a compaction moves whole.
-	LargestTable int64
+	LargestTable         int64
 	// SmallPairs counts the small tables that follow another. Oversize says that
 	// a table is too large for the volume.
 	SmallPairs int
@@ -70,13 +72,16 @@ type Run struct {
 	// Tombstones is the bytes of those that may still hide something.
 	Tombstones        int64
 	HiddenByMemtables int64
+	// The same, of the values that it points to.
+	DeadValues              []int64
+	ValuesHiddenByMemtables int64
 }
 
 // Describe sets s.Runs, without a garbage estimate. s.Config and s.Disk must be set.
 func (s *State) Describe(runs []*sstable.Run) {
 	s.Runs = make([]Run, len(runs))
 	for i, run := range runs {
-		s.Runs[i].Bytes = run.Bytes
+		s.Runs[i].Bytes, s.Runs[i].ValueBytes = run.Bytes, run.ValueBytes
 	}
 	sizes := s.Sizes()
 	for i, run := range runs {
@@ -85,9 +90,7 @@ func (s *State) Describe(runs []*sstable.Run) {
 			if t.Expiring > 0 {
 				r.addExpiring(Run{ExpiringBytes: t.Size * t.Expiring / t.Entries, MinExpiry: t.MinExpiry, MaxExpiry: t.MaxExpiry})
 			}
-			if !sizes.isLone(t.Table) {
-				r.LargestTable = max(r.LargestTable, t.Size)
-			}
+			r.LargestTable = max(r.LargestTable, t.Size)
 			if j > 0 && sizes.isSmall(t.Table) && sizes.isSmall(run.Tables[j-1].Table) {
 				r.SmallPairs++
 			}
@@ -131,15 +134,31 @@ func (s *State) dead(plan Plan) (total int64) {
 	return total
 }
 
-func (s *State) deadIn(i int, plan Plan) (total int64) {
+func (s *State) deadIn(i int, plan Plan) int64 {
 	run := &s.Runs[i]
-	for _, n := range run.Dead[min(plan.From, len(run.Dead)):] {
-		total += n
-	}
+	total := sumFrom(run.Dead, plan.From)
 	if plan.To == len(s.Runs) {
 		total += run.Tombstones
 	}
 	return total
+}
+
+func sumFrom(dead []int64, from int) (total int64) {
+	for _, n := range dead[min(from, len(dead)):] {
+		total += n
+	}
+	return total
+}
+
+// storedBytes returns the size of the tables and the value files.
+func (s *State) storedBytes() int64 { return s.Bytes(s.all()) + s.ValueFileBytes() }
+
+// unhiddenBytes estimates how much of those no run hides.
+func (s *State) unhiddenBytes() int64 { return s.Bytes(s.all()) - s.dead(s.all()) + s.liveValues() }
+
+// garbageShare estimates how much of them compactions could free.
+func (s *State) garbageShare() float64 {
+	return float64(s.storedBytes()-s.awaitingFlush()-s.unhiddenBytes()) / float64(max(s.storedBytes(), 1))
 }
 
 func (s *State) deadShare(plan Plan) float64 {
@@ -148,14 +167,14 @@ func (s *State) deadShare(plan Plan) float64 {
 
 func (s *State) hiddenByMemtables() (total int64) {
 	for i := range s.Runs {
-		total += s.Runs[i].HiddenByMemtables
+		total += s.Runs[i].HiddenByMemtables + s.Runs[i].ValuesHiddenByMemtables
 	}
 	return total
 }
 
-// LiveBytes estimates how much of the tables is alive.
+// LiveBytes estimates how much of the tables and the value files is alive.
 func (s *State) LiveBytes() int64 {
-	return max(s.Bytes(s.all())-s.dead(s.all())-s.hiddenByMemtables(), 0)
+	return max(s.unhiddenBytes()-s.hiddenByMemtables(), 0)
 }
 
 // Compacting reports whether any run is busy.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/winnow/winnow/internal/blocked"
 	"github.com/winnow/winnow/kv"
 	"github.com/winnow/winnow/sstable"
 )
@@ -41,18 +40,10 @@ type Compaction struct {
 func (c Compaction) Step(ctx context.Context, out *Output) (Step, error) {
 	tables := c.tables()
 	stretch := c.Rest
-	for i, t := range tables {
-		keep, err := c.keeps(t, out)
-		switch {
-		case err != nil:
-			return Step{}, err
-		case !keep:
-			continue
-		case bytes.Equal(t.Bounds.Start, tables[0].Bounds.Start):
-			return c.move(tables, i, out), nil
-		}
-		stretch.End = t.Bounds.Start
-		break
+	if first := slices.IndexFunc(tables, func(t inputTable) bool { return c.movable(t, out) }); first == 0 {
+		return c.move(tables, out), nil
+	} else if first > 0 {
+		stretch.End = tables[first].Bounds.Start
 	}
 
 	var merge kv.Merge
@@ -81,7 +72,6 @@ func (c Compaction) upTo(end []byte, tables []*sstable.Table) Step {
 // An inputTable is a table, and its place among the others.
 type inputTable struct {
 	sstable.Slice
-	run      int
 	isolated bool // it overlaps no other
 }
 
@@ -90,7 +80,7 @@ func (c Compaction) tables() (tables []inputTable) {
 	for i, run := range c.Inputs {
 		for _, t := range run.Overlapping(c.Rest) {
 			isolated := !overlapsAny(c.Inputs[:i], t.Bounds) && !overlapsAny(c.Inputs[i+1:], t.Bounds)
-			tables = append(tables, inputTable{t, i, isolated})
+			tables = append(tables, inputTable{t, isolated})
 		}
 	}
 	slices.SortStableFunc(tables, func(a, b inputTable) int { return bytes.Compare(a.Bounds.Start, b.Bounds.Start) })
@@ -104,28 +94,14 @@ func isClean(t sstable.Slice, now kv.Time) bool {
 // movable is true of a table that overlaps no other and holds nothing dead,
 // unless it is the wrong size. That makes sequential loads cheap.
 func (c Compaction) movable(t inputTable, out *Output) bool {
-	return !c.Rewrite && t.isolated && isClean(t.Slice, out.Now) && !out.Sizes.isSmall(t.Table) && !out.Sizes.isOversize(t.Table)
+	return !c.Rewrite && t.isolated && isClean(t.Slice, out.Now) &&
+		!out.Sizes.isSmall(t.Table) && !out.Sizes.isOversize(t.Table) && !out.Values.empties(t.Table)
 }
 
-// keeps is also true of a lone entry that no newer input hides. There may be no
-// room to write that again.
-func (c Compaction) keeps(t inputTable, out *Output) (bool, error) {
-	if !out.Sizes.isLone(t.Table) || !isClean(t.Slice, out.Now) {
-		return c.movable(t, out), nil
-	}
-	lookup := sstable.Lookup{Hash: blocked.Hash(t.Bounds.Start), Scratch: &out.scratch}
-	for _, newer := range c.Inputs[:t.run] {
-		if outcome, err := newer.Lookup(&lookup, t.Bounds.Start, false); err != nil || outcome.Decides() {
-			return false, err
-		}
-	}
-	return true, nil
-}
-
-// move keeps tables[first], and as many movable ones as follow it.
-func (c Compaction) move(tables []inputTable, first int, out *Output) Step {
-	moved := []*sstable.Table{tables[first].Table}
-	for i := first + 1; tables[first].isolated && i < len(tables) && c.movable(tables[i], out); i++ {
+// move keeps the first tables, as far as they are movable.
+func (c Compaction) move(tables []inputTable, out *Output) Step {
+	var moved []*sstable.Table
+	for i := 0; i < len(tables) && c.movable(tables[i], out); i++ {
 		moved = append(moved, tables[i].Table)
 	}
 	return c.upTo(moved[len(moved)-1].Bounds.End, moved)

@@ -5,8 +5,8 @@ type Entries struct {
 	Data []byte // as [Entry.Append] writes them
 	// Size bounds their length once expiries are filled in.
 	Size int
-	// Whether any is a put, has an expiry, or is a range.
-	Adds, Expires, Ranges bool
+	// Whether any is a put, has an expiry, is a range, or has a large value.
+	Adds, Expires, Ranges, Large bool
 }
 
 // Size returns what the entry adds to [Entries.Size].
@@ -18,6 +18,7 @@ func (es *Entries) Append(entry *Entry) {
 	es.Adds = es.Adds || entry.Kind == Put || entry.Kind == PutFor
 	es.Expires = es.Expires || entry.Expiry != Never
 	es.Ranges = es.Ranges || entry.Kind == DeleteRange
+	es.Large = es.Large || entry.IsLarge()
 }
 
 // Reset empties the entries, and keeps their memory.

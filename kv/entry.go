@@ -67,6 +67,8 @@ type Entry struct {
 	Key, Value []byte
 	Expiry     Time
 	Kind       Kind
+	// Apart says that a put's Value is only a [Pointer] to the value.
+	Apart bool
 }
 
 // Live reports whether e gives its key a value at now. An entry that does not
@@ -76,15 +78,20 @@ func (e *Entry) Live(now Time) bool { return e.Kind == Put && !e.Expiry.Passed(n
 // MaxEntryOverhead bounds what Append adds to an entry's key and value.
 const MaxEntryOverhead = 16
 
-const hasExpiry = 0x80
+// The flags in an encoded entry's first byte.
+const hasExpiry, isApart = 0x80, 0x40
 
 // Append appends e as batches, logs and memtables hold it. Its first byte is
 // never zero.
 func (e *Entry) Append(dst []byte) []byte {
+	first := byte(e.Kind)
+	if e.Apart {
+		first |= isApart
+	}
 	if e.Expiry == Never {
-		dst = append(dst, byte(e.Kind))
+		dst = append(dst, first)
 	} else {
-		dst = binary.AppendUvarint(append(dst, byte(e.Kind)|hasExpiry), uint64(e.Expiry))
+		dst = binary.AppendUvarint(append(dst, first|hasExpiry), uint64(e.Expiry))
 	}
 	dst = binary.AppendUvarint(dst, uint64(len(e.Key)))
 	dst = binary.AppendUvarint(dst, uint64(len(e.Value)))
@@ -110,7 +117,7 @@ func (e *Entry) Decode(src []byte) int {
 	}
 	keyEnd := at + int(keyLen)
 	end := keyEnd + int(valueLen)
-	e.Kind, e.Expiry = Kind(src[0]&^hasExpiry), Time(expiry)
+	e.Kind, e.Apart, e.Expiry = Kind(src[0]&^(hasExpiry|isApart)), src[0]&isApart != 0, Time(expiry)
 	e.Key, e.Value = src[at:keyEnd:keyEnd], src[keyEnd:end:end]
 	return end
 }

@@ -23,7 +23,7 @@ type Cursor interface {
 	// Step moves on in the direction of the last Seek.
 	Step() *Entry
 	// Value returns the current entry's value, which may have to be decoded
-	// first. The entry's own Value field is not to be used.
+	// first. The entry's own Value field is used instead if, and only if, it is Apart.
 	Value() ([]byte, error)
 	ValueLen() int
 	Err() error

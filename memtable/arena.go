@@ -103,10 +103,3 @@ func (a *arena) after(done, horizon ref) iter.Seq2[ref, *kv.Entry] {
 		}
 	}
 }
-
-// each visits the records that after yields.
-func (a *arena) each(done, horizon ref, visit func(at ref, entry *kv.Entry)) {
-	for at, entry := range a.after(done, horizon) {
-		visit(at, entry)
-	}
-}

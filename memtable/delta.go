@@ -34,16 +34,16 @@ func (d Delta) Touches(key []byte, hash uint64) bool {
 	return d.deleted != nil && d.deleted.find(key).at > d.after
 }
 
-// Overlaps reports whether any key of the ranges was put or deleted. It reads every entry.
-func (d Delta) Overlaps(ranges kv.Ranges) (overlaps bool) {
-	d.table.records.each(d.after, d.horizon, func(_ ref, entry *kv.Entry) {
-		switch {
-		case overlaps:
-		case entry.Kind == kv.DeleteRange:
-			overlaps = ranges.Overlaps(kv.Range{Start: entry.Key, End: entry.Value})
-		default:
-			_, overlaps = ranges.Cover(entry.Key)
+// Overlaps reports whether any key of the ranges was put or deleted. It may read every entry.
+func (d Delta) Overlaps(ranges kv.Ranges) bool {
+	for _, entry := range d.table.records.after(d.after, d.horizon) {
+		_, covered := ranges.Cover(entry.Key)
+		if entry.Kind == kv.DeleteRange {
+			covered = ranges.Overlaps(kv.Range{Start: entry.Key, End: entry.Value})
 		}
-	})
-	return overlaps
+		if covered {
+			return true
+		}
+	}
+	return false
 }

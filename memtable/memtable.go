@@ -51,7 +51,8 @@ type Memtable struct {
 	// The least and greatest expiry added, published or not.
 	minExpiry, maxExpiry atomic.Int64
 
-	order order
+	order      order
+	valueFiles valueFiles
 }
 
 // New returns an empty memtable, which grows as needed.
@@ -123,6 +124,9 @@ func (m *Memtable) add(entry *kv.Entry, hash uint64) {
 	if entry.Expiry != kv.Never {
 		m.noteExpiry(int64(entry.Expiry))
 	}
+	if entry.Apart {
+		m.valueFiles.note(entry)
+	}
 	if overwritten == 0 {
 		m.keys++
 		m.overhead += keyOverhead
@@ -174,12 +178,12 @@ func (m *Memtable) grow() *index {
 		next.key, next.hash, next.at = key, blocked.Hash(key), at
 		grown.prefetch(next.hash)
 	}
-	m.records.each(0, m.last, func(at ref, entry *kv.Entry) {
+	for at, entry := range m.records.after(0, m.last) {
 		if entry.Kind != kv.DeleteRange {
 			enter(entry.Key, at)
 			grown.addPrefix(m.prefixRule.Of(entry.Key))
 		}
-	})
+	}
 	for range ahead {
 		enter(nil, 0)
 	}

@@ -26,6 +26,7 @@ const (
 	tagPut = iota
 	tagExpiring
 	tagTombstone
+	tagApart // with an expiry, which may be Never, and a pointer in place of a length
 
 	tagBits = 2
 )
@@ -50,6 +51,8 @@ func (b *blockBuilder) add(entry *kv.Entry, shared int, value []byte) {
 	tag := uint64(len(value)) << tagBits
 	if entry.Kind == kv.Delete {
 		tag = tagTombstone
+	} else if entry.Apart {
+		tag = tagApart
 	} else if entry.Expiry != kv.Never {
 		tag |= tagExpiring
 	}
@@ -59,6 +62,9 @@ func (b *blockBuilder) add(entry *kv.Entry, shared int, value []byte) {
 	if tag&tagExpiring != 0 {
 		keys = binary.AppendVarint(keys, int64(entry.Expiry-b.expiry))
 		b.expiry = entry.Expiry
+	}
+	if tag == tagApart {
+		keys = append(append(keys, byte(len(entry.Value))), entry.Value...)
 	}
 	b.keys = append(keys, entry.Key[shared:]...)
 	b.values = append(b.values, value...)
@@ -114,6 +120,7 @@ type keyPlace struct {
 	at             int // past the section if that is malformed
 	tag, valueEnd  uint64
 	lastExpiry     kv.Time
+	pointer        int // if the value is apart, its pointer is keys[pointer:suffix]
 }
 
 func (p *keyPlace) keyBytes() int      { return p.shared + p.at - p.suffix }
@@ -121,13 +128,17 @@ func (p *keyPlace) valueStart() uint64 { return p.valueEnd - p.tag>>tagBits }
 
 func (p *keyPlace) valueBytes() int { return int(p.tag >> tagBits) }
 
-// describe sets entry's kind and expiry.
-func (p *keyPlace) describe(entry *kv.Entry) {
-	entry.Kind, entry.Expiry = kv.Put, kv.Never
-	if p.tag&tagTombstone != 0 {
+// describe sets entry's kind and expiry, and its pointer if it has one.
+func (s *keyScanner) describe(entry *kv.Entry) {
+	entry.Kind, entry.Apart, entry.Expiry = kv.Put, false, kv.Never
+	switch {
+	case s.tag&(tagExpiring|tagTombstone) == tagPut:
+	case s.tag == tagApart:
+		entry.Apart, entry.Value, entry.Expiry = true, s.keys[min(s.pointer, s.suffix):s.suffix], s.lastExpiry
+	case s.tag&tagTombstone != 0:
 		entry.Kind = kv.Delete
-	} else if p.tag&tagExpiring != 0 {
-		entry.Expiry = p.lastExpiry
+	default:
+		entry.Expiry = s.lastExpiry
 	}
 }
 
@@ -148,6 +159,9 @@ func (s *keyScanner) next() bool {
 		var zigzag uint64
 		zigzag, at = kv.Uvarint(keys, at)
 		s.lastExpiry += kv.Time(zigzag>>1) ^ -kv.Time(zigzag&1)
+		if tag == tagApart && at < len(keys) {
+			s.pointer, at = at+1, at+1+int(keys[at])
+		}
 	}
 	if shared > uint64(s.keyBytes()) || length > kv.MaxKeyBytes || tag>>tagBits > kv.MaxValueBytes || at > maxKeysBytes {
 		s.at = len(keys) + 1

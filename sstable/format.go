@@ -31,10 +31,11 @@ const (
 
 // The tags of the properties that follow the fixed ones.
 const (
-	tagID       kv.Tag = 2
-	tagRawBytes kv.Tag = 4
-	tagClipped  kv.Tag = 6
-	tagPrefixes kv.Tag = 8
+	tagID         kv.Tag = 2
+	tagRawBytes   kv.Tag = 4
+	tagClipped    kv.Tag = 6
+	tagPrefixes   kv.Tag = 8
+	tagValueFiles kv.Tag = 9
 )
 
 // Properties say what a table holds.
@@ -66,6 +67,7 @@ type Properties struct {
 	Blocks                           int
 
 	PrefixFilter PrefixFilter
+	Apart
 }
 
 func (p *Properties) count(entry *kv.Entry) {
@@ -121,6 +123,9 @@ func (m *meta) append(dst []byte) []byte {
 	if p := m.PrefixFilter; p.Rule.Exists() {
 		dst = kv.AppendTagged(dst, tagPrefixes, kv.AppendNumbers(p.Rule.Append(nil), p.Prefixes, int64(p.Blocks)))
 	}
+	if len(m.ValueFiles) > 0 {
+		dst = kv.AppendTagged(dst, tagValueFiles, m.Apart.append(nil))
+	}
 	if len(m.Clipped) > 0 {
 		clipped := kv.AppendNumbers(kv.AppendBytes(nil, m.ClippedAt), len(m.Clipped))
 		dst = kv.AppendTagged(dst, tagClipped, kv.AppendNumbers(clipped, m.Clipped...))
@@ -157,7 +162,7 @@ func (m *meta) decode(data []byte, offset int64) error {
 	n := (m.Blocks + partitionBlocks - 1) / partitionBlocks
 	if m.Bounds.Empty() || (m.FilterBlocks == 0) != (m.FilterBlocksPerKey == 0) ||
 		!m.top.valid(max(n, 1)) || !m.partitions.valid(n+1, offset) ||
-		m.PrefixFilter.Rule.Exists() != (m.PrefixFilter.Blocks > 0) ||
+		m.PrefixFilter.Rule.Exists() != (m.PrefixFilter.Blocks > 0) || !m.Apart.valid(m.Blocks) ||
 		m.partitions.at(0) < m.prefixFilterOffset()+filterFileBytes(m.PrefixFilter.Blocks) || m.partitions.at(n) != offset {
 		return kv.ErrMalformed
 	}
@@ -172,6 +177,8 @@ func (m *meta) decodeTagged(tag kv.Tag, f *kv.Fields) (known bool) {
 		m.RawBytes = f.Number(math.MaxInt64)
 	case tagPrefixes:
 		m.PrefixFilter = PrefixFilter{f.PrefixRule(), f.Number(m.Entries), int(f.Number(maxTableBytes / blocked.BlockBytes))}
+	case tagValueFiles:
+		m.Apart = decodeApart(f, m.Blocks)
 	case tagClipped:
 		m.ClippedAt = f.Bytes()
 		for range f.Count() {

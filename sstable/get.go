@@ -22,7 +22,7 @@ type Scratch struct {
 	// Block and Extent say what the last Get read.
 	Block  int
 	Extent Extent
-	// ValueBytes is the length of the value that it found, read or not.
+	// ValueBytes is the length of the value that it found, read or not, unless that is apart.
 	ValueBytes int
 }
 
@@ -56,8 +56,8 @@ func (t *Table) getIn(block int, extent Extent, key []byte, wantValue bool, scra
 		}
 		return false, nil
 	}
-	scanner.describe(entry)
 	entry.Value, scratch.ValueBytes = nil, scanner.valueBytes()
+	scanner.describe(entry)
 	if !wantValue || scanner.valueStart() == scanner.valueEnd {
 		return true, nil
 	}

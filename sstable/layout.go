@@ -102,11 +102,11 @@ func (t *Table) examine(s *Section, scratch *Scratch) error {
 	return err
 }
 
-// A BlockEntry is an entry as a keys section holds it, without its value.
+// A BlockEntry is an entry as a keys section holds it, without its value unless that is a pointer.
 type BlockEntry struct {
 	kv.Entry
 	SharedBytes int // of the key, that were left out as the key before has them
-	ValueBytes  int
+	ValueBytes  int // in the values section
 }
 
 // BlockEntries decodes the keys section of a block.
@@ -129,7 +129,7 @@ func (t *Table) readEntries(extent Extent, scratch *Scratch) (entries []BlockEnt
 		key = scanner.rebuild(key)
 		e := BlockEntry{SharedBytes: scanner.shared, ValueBytes: int(scanner.valueEnd - scanner.valueStart())}
 		scanner.describe(&e.Entry)
-		e.Key = bytes.Clone(key)
+		e.Key, e.Value = bytes.Clone(key), bytes.Clone(e.Value)
 		entries = append(entries, e)
 	}
 	if scanner.malformed() || len(entries) == 0 {

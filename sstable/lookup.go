@@ -10,13 +10,15 @@ import (
 type Lookup struct {
 	Hash      uint64
 	WantValue bool
-	Cache     *cache.Cache // may be nil
-	Prefetch  Prefetch
-	Scratch   *Scratch
+	// KeepPointer asks for a value as its entry holds it, which may be as a pointer.
+	KeepPointer bool
+	Cache       *cache.Cache // may be nil
+	Prefetch    Prefetch
+	Scratch     *Scratch
 
 	// Entry is what was Found. Its value is good until Scratch is next used.
 	Entry      kv.Entry
-	ValueBytes int // even if the value is not wanted
+	ValueBytes int // even if the value is not wanted, unless it is apart
 	// What the lookup has cost so far.
 	Rejects, BlockReads, FalsePositives, CacheHits uint64
 }
@@ -75,7 +77,7 @@ func (s *Slice) outcomeOfRead(l *Lookup, key []byte, found bool, err error) (kv.
 		return kv.Absent, err
 	case found:
 		l.ValueBytes = l.Scratch.ValueBytes
-		if l.Cache != nil && (l.WantValue || l.Entry.Kind == kv.Delete) {
+		if l.Cache != nil && (l.WantValue || l.Entry.Kind == kv.Delete || l.Entry.Apart) {
 			s.offer(l, key)
 		}
 		return l.Entry.Outcome(), nil

@@ -48,13 +48,15 @@ type Run struct {
 	RangeTombstones kv.Ranges // of all its tables
 
 	// Sums over the tables' whole files.
-	Bytes, Entries, FilterBytes, PrefixFilterBytes int64
+	Bytes, Entries, FilterBytes, PrefixFilterBytes, ValueBytes int64
+	ValueFiles                                                 []kv.FileUse
 }
 
 // NewRun joins tables that are in order and do not overlap.
 func NewRun(id uint64, tables []Slice) *Run {
 	r := &Run{ID: id, Tables: tables, Bounds: tables[0].Bounds.Span(tables[len(tables)-1].Bounds)}
 	var starts [][]byte
+	var uses kv.Tally
 	for _, t := range tables {
 		starts = append(starts, t.Bounds.Start)
 		r.RangeTombstones = append(r.RangeTombstones, t.RangeTombstones.Within(t.Bounds)...)
@@ -62,7 +64,10 @@ func NewRun(id uint64, tables []Slice) *Run {
 		r.Entries += t.Entries
 		r.FilterBytes += t.FilterBytes()
 		r.PrefixFilterBytes += t.PrefixFilter.Bytes()
+		r.ValueBytes += t.ValueBytes
+		uses.Add(t.ValueFiles...)
 	}
+	r.ValueFiles = uses.Uses()
 	r.fences = appendFences(nil, r.Bounds, starts[1:])
 	return r
 }

@@ -179,7 +179,9 @@ func (s *Salvage) readBlock(extent *Extent, indexed bool) ([]BlockEntry, error) 
 		return nil, err
 	}
 	for i := range entries {
-		entries[i].Value, values = values[:entries[i].ValueBytes], values[entries[i].ValueBytes:]
+		if entry := &entries[i]; !entry.Apart {
+			entry.Value, values = values[:entry.ValueBytes], values[entry.ValueBytes:]
+		}
 	}
 	return entries, nil
 }

@@ -1,6 +1,7 @@
 package sstable
 
 import (
+	"bytes"
 	"math/rand/v2"
 	"sort"
 
@@ -11,20 +12,31 @@ import (
 // each with odds in proportion to the space it takes. The same table gives the
 // same samples.
 func (t *Table) Sample(n int) ([]kv.Entry, error) {
-	cursor := Cursor{run: NewRun(0, Whole(t)), keysOnly: true}
-	cursor.enterTable(0)
+	return t.sample(n, t.DataBytes(), (*Cursor).seekOffset)
+}
+
+// sample has seek find the entries at n offsets below total.
+func (t *Table) sample(n int, total int64, seek func(*Cursor, int64, *rand.Rand) *kv.Entry) (samples []kv.Entry, _ error) {
+	cursor := t.keysCursor()
 	// Even spacing alone could fall in step with a pattern in the keys.
 	random := rand.New(rand.NewPCG(t.Number, 0))
-	var samples []kv.Entry
-	for i := 0; i < n && t.Blocks > 0 && t.DataBytes() > 0; i++ {
-		offset := (int64(i)*t.DataBytes() + random.Int64N(t.DataBytes())) / int64(n)
-		entry := cursor.seekOffset(offset, random)
+	for i := 0; i < n && t.Blocks > 0 && total > 0; i++ {
+		cursor.dir, cursor.readAhead = kv.Forward, 0
+		entry := seek(cursor, (int64(i)*total+random.Int64N(total))/int64(n), random)
 		if entry == nil {
 			return nil, cursor.err
 		}
-		samples = append(samples, *entry)
+		sample := *entry
+		sample.Key, sample.Value = bytes.Clone(entry.Key), bytes.Clone(entry.Value)
+		samples = append(samples, sample)
 	}
 	return samples, nil
+}
+
+func (t *Table) keysCursor() *Cursor {
+	cursor := &Cursor{run: NewRun(0, Whole(t)), keysOnly: true}
+	cursor.enterTable(0)
+	return cursor
 }
 
 // seekOffset returns a random entry of the current table's block at offset.
@@ -32,7 +44,6 @@ func (c *Cursor) seekOffset(offset int64, random *rand.Rand) *kv.Entry {
 	block := sort.Search(c.table.Blocks-1, func(block int) bool {
 		return !c.loadPartition(block/partitionBlocks) || c.partition.extent(block).End > offset
 	})
-	c.dir, c.readAhead = kv.Forward, 0
 	if !c.loadPartition(block/partitionBlocks) || !c.loadBlock(block) {
 		return nil
 	}

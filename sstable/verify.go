@@ -3,6 +3,7 @@ package sstable
 import (
 	"bytes"
 	"context"
+	"slices"
 
 	"github.com/winnow/winnow/internal/blocked"
 	"github.com/winnow/winnow/kv"
@@ -20,6 +21,7 @@ func (t *Table) Verify(ctx context.Context) error {
 	var cursor Cursor
 	var scratch Scratch
 	var counted Properties
+	var uses kv.Tally
 	var last []byte
 	NewRun(0, Whole(t)).Source(&cursor)
 	for entry := cursor.Seek(nil, kv.Forward); entry != nil; entry = cursor.Step() {
@@ -45,12 +47,15 @@ func (t *Table) Verify(ctx context.Context) error {
 		}
 		last = append(last[:0], entry.Key...)
 		counted.count(entry)
+		if entry.Apart {
+			uses.Add(entry.Pointer().Use())
+		}
 	}
 	if cursor.Err() != nil {
 		return cursor.Err()
 	}
 	if counted.Entries != t.Entries || counted.Tombstones != t.Tombstones || counted.Expiring != t.Expiring ||
-		counted.MinExpiry != t.MinExpiry || counted.MaxExpiry != t.MaxExpiry {
+		counted.MinExpiry != t.MinExpiry || counted.MaxExpiry != t.MaxExpiry || !slices.Equal(uses.Uses(), t.ValueFiles) {
 		return t.corrupt(t.partitions.at(0)+t.IndexBytes(), "the properties do not match the entries")
 	}
 	return nil

@@ -35,6 +35,7 @@ type Writer struct {
 	block            blockBuilder
 	lastKey          []byte
 	filter, prefixes filterBuilder
+	valueFiles       kv.Tally
 
 	// For each block, where its sections start, and a key at which it starts.
 	sections  offsets
@@ -66,7 +67,7 @@ func (w *Writer) Err() error { return w.err }
 
 func (w *Writer) offset() int64 { return w.written + int64(len(w.pending)) }
 
-// Add adds a Put with its value, or a Delete with none. Keys must ascend.
+// Add adds a Put with its value, or with none a Delete or a Put that is Apart. Keys must ascend.
 func (w *Writer) Add(entry *kv.Entry, value []byte) {
 	key, m := entry.Key, &w.meta
 	shared := kv.SharedPrefix(w.lastKey, key)
@@ -93,6 +94,9 @@ func (w *Writer) Add(entry *kv.Entry, value []byte) {
 	}
 	w.block.add(entry, shared, value)
 	m.count(entry)
+	if entry.Apart {
+		w.addPointer(entry.Pointer())
+	}
 	m.RawBytes += int64(len(key) + len(value))
 }
 
@@ -139,7 +143,7 @@ func (w *Writer) Finish(tombstones kv.Ranges) error {
 	m := &w.meta
 	w.endBlock()
 	m.Bounds.End = kv.Successor(w.lastKey)
-	m.RangeTombstones = tombstones
+	m.RangeTombstones, m.ValueFiles = tombstones, w.valueFiles.Uses()
 	if len(tombstones) > 0 {
 		span := tombstones[0].Span(tombstones[len(tombstones)-1])
 		if m.Entries > 0 {

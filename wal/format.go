@@ -19,7 +19,8 @@ import (
 	"github.com/winnow/winnow/kv"
 )
 
-var format = kv.Format{Magic: "WinnowWL", Version: 2}
+// Format is that of a log, which may live on as a value file.
+var Format = kv.Format{Magic: "WinnowWL", Version: 2}
 
 const (
 	// headerBytes is the size of a log's header: magic and version, number, salt, checksum.
@@ -31,12 +32,12 @@ const (
 )
 
 func appendHeader(dst []byte, number, salt uint64) []byte {
-	dst = binary.LittleEndian.AppendUint64(format.AppendMagic(dst), number)
+	dst = binary.LittleEndian.AppendUint64(Format.AppendMagic(dst), number)
 	return kv.AppendChecksum(binary.LittleEndian.AppendUint64(dst, salt), 0, 0)
 }
 
 func decodeHeader(data []byte, name string) (number, salt uint64, err error) {
-	if _, err := format.CheckMagic(data, name, 0); err != nil {
+	if _, err := Format.CheckMagic(data, name, 0); err != nil {
 		return 0, 0, err
 	}
 	header, ok := kv.CutChecksum(data[:min(len(data), headerBytes)], 0)

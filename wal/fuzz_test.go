@@ -43,7 +43,7 @@ func FuzzReplay(f *testing.F) {
 		}
 		var replayed, salvaged []byte
 		table := memtable.New()
-		err := Replay(disk, chain, func(r Record) {
+		err := Replay(disk, chain, func(r Record, _ Place) {
 			replayed = append(replayed, r...)
 			r.Each(table.Add)
 		})

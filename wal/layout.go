@@ -52,7 +52,7 @@ func Layout(fsys vfs.FS, name string) (number uint64, _ iter.Seq[Part], _ error)
 	r := reader{name: name, salt: salt, offset: headerBytes, rest: data[headerBytes:]}
 	return number, func(yield func(Part) bool) {
 		// Replay judges, since it does not take a live writer's progress for damage.
-		damaged := Replay(fsys, []File{{name, number}}, func(Record) {}) != nil
+		damaged := Replay(fsys, []File{{name, number}}, func(Record, Place) {}) != nil
 		if !yield(Part{Kind: HeaderPart, End: headerBytes, Checksum: binary.LittleEndian.Uint32(data[headerBytes-kv.ChecksumBytes:])}) {
 			return
 		}

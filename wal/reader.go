@@ -17,13 +17,19 @@ type File struct {
 // A Record is the entries that one append wrote: one or more whole batches.
 type Record []byte
 
+// A Place is where some entries lie in a log.
+type Place struct {
+	Log    uint64
+	Offset int64
+}
+
 // Each calls apply for each entry, which is good only during the call. It
 // reports whether all were well formed.
 func (r Record) Each(apply func(*kv.Entry)) bool {
 	var entry kv.Entry
 	for len(r) > 0 {
 		n := entry.Decode(r)
-		if n == 0 || entry.Kind < kv.Put || entry.Kind > kv.DeleteRange {
+		if n == 0 || entry.Kind < kv.Put || entry.Kind > kv.DeleteRange || entry.Apart && (entry.Kind != kv.Put || entry.Pointer().File == 0) {
 			return false
 		}
 		apply(&entry)
@@ -38,14 +44,14 @@ func (r Record) wellFormed() bool { return r.Each(func(*kv.Entry) {}) }
 // the torn tail if there is one.
 //
 // It is safe beside a live writer, whose progress it never takes for damage.
-func Replay(fsys vfs.FS, chain []File, apply func(Record)) error {
+func Replay(fsys vfs.FS, chain []File, apply func(Record, Place)) error {
 	for i, file := range chain {
 		log, err := open(fsys, file)
 		if err != nil {
 			return err
 		}
 		for suspect := int64(-1); ; {
-			if sealed, err := log.replay(apply); err != nil {
+			if sealed, err := log.replay(file.Number, apply); err != nil {
 				return err
 			} else if sealed {
 				break
@@ -97,7 +103,7 @@ func open(fsys vfs.FS, file File) (*reader, error) {
 func (r *reader) skip(n int) { r.offset, r.rest = r.offset+int64(n), r.rest[n:] }
 
 // replay applies records up to the seal, or up to one that is not valid.
-func (r *reader) replay(apply func(Record)) (sealed bool, err error) {
+func (r *reader) replay(number uint64, apply func(Record, Place)) (sealed bool, err error) {
 	for {
 		frame, payload, ok := decodeRecord(r.rest, r.salt, r.offset)
 		if !ok || frame.length == sealLength {
@@ -107,7 +113,7 @@ func (r *reader) replay(apply func(Record)) (sealed bool, err error) {
 			return false, kv.Corruptf(r.name, r.offset, "a record holds a malformed entry")
 		}
 		if len(payload) > 0 {
-			apply(payload)
+			apply(payload, Place{number, r.offset + FrameBytes})
 		}
 		r.skip(FrameBytes + len(payload))
 	}

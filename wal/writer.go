@@ -13,6 +13,8 @@ const (
 	minReserveStep = 64 << 10
 	maxReserveStep = 4 << 20
 	pageBytes      = 4 << 10
+	// So large a record gains nothing from a step, and its log may be kept for good.
+	exactReserveBytes = 512 << 10
 )
 
 // A Writer appends to one log, from one goroutine at a time. After any error
@@ -57,6 +59,9 @@ func (w *Writer) Reserve(payloadBytes int, spareBytes int64) error {
 	need := w.size + int64(payloadBytes) + 3*FrameBytes
 	if need <= w.reserved {
 		return nil
+	}
+	if payloadBytes >= exactReserveBytes {
+		spareBytes = 0
 	}
 	size := (need + max(min(max(w.size, minReserveStep), maxReserveStep, spareBytes), pageBytes)) &^ (pageBytes - 1)
 	if err := w.file.Reserve(size); err != nil {

@@ -20,7 +20,7 @@ import (
 const unlimited = 1 << 60
 
 // A Meter is the filesystem through which a store writes its own directory.
-// Tables and logs fail with ENOSPC before they take the last of the volume.
+// Numbered files fail with ENOSPC before they take the last of the volume.
 type Meter struct {
 	vfs.FS
 	dir      string
@@ -87,10 +87,11 @@ func (m *Meter) grow(path string, size int64) error {
 	defer m.mu.Unlock()
 	d, growth := m.disk(), size-m.sizes[path]
 	var left int64
-	switch ext := filepath.Ext(path); {
-	case ext == manifest.TableExt && size <= d.Floor()/8: // so that the last deletes can be flushed
+	ext := filepath.Ext(path)
+	switch bulk := ext == manifest.TableExt || ext == manifest.ValueExt; {
+	case bulk && size <= d.Floor()/8: // so that the last deletes can be flushed
 		left = d.Free - d.Floor()/2
-	case ext == manifest.TableExt:
+	case bulk:
 		left = d.Free - d.Floor()
 	case ext == manifest.LogExt:
 		left = d.Free - d.Floor()*3/4
@@ -113,6 +114,14 @@ func (m *Meter) forget(path string) {
 	m.resize(path, 0)
 	delete(m.sizes, path)
 	m.limit = max(m.capBytes, min(m.limit, compaction.VolumeFor(m.used)))
+}
+
+// Transfer counts a file that has gained a second name under that name only.
+func (m *Meter) Transfer(from, to string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.resize(to, m.sizes[from])
+	m.forget(from)
 }
 
 // Create implements [vfs.FS].
@@ -139,10 +148,7 @@ func (m *Meter) Remove(path string) error {
 func (m *Meter) Rename(from, to string) error {
 	err := m.FS.Rename(from, to)
 	if err == nil {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		m.resize(to, m.sizes[from])
-		m.forget(from)
+		m.Transfer(from, to)
 	}
 	return err
 }

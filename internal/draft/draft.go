@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"math/rand/v2"
 	"path/filepath"
@@ -115,37 +114,10 @@ func discard(draft manifest.Dir) {
 	}
 }
 
-// Share gives a store's table a second name in a draft, or copies it where links cannot be made.
-func Share(ctx context.Context, from, to manifest.Dir, table manifest.File) error {
-	if from.FS.Link(from.PathOf(table), to.PathOf(table)) == nil {
+// Share gives a store's file a second name in a draft, or copies it where links cannot be made.
+func Share(ctx context.Context, from, to manifest.Dir, file manifest.File) error {
+	if from.FS.Link(from.PathOf(file), to.PathOf(file)) == nil {
 		return context.Cause(ctx)
 	}
-	source, err := from.FS.Open(from.PathOf(table))
-	if err != nil {
-		return err
-	}
-	defer source.Close() //nolint:errcheck // only read
-	return vfs.WriteFile(to.FS, to.PathOf(table), &copier{ctx: ctx, source: source})
-}
-
-// A copier reads a whole file, unless it is cut short or the context ends.
-type copier struct {
-	ctx    context.Context
-	source vfs.Reader
-	offset int64
-}
-
-func (c *copier) Read(buf []byte) (int, error) {
-	buf = buf[:min(int64(len(buf)), c.source.Size()-c.offset)]
-	if len(buf) == 0 {
-		return 0, io.EOF
-	}
-	n, err := c.source.ReadAt(buf, c.offset)
-	c.offset += int64(n)
-	if n == len(buf) {
-		err = context.Cause(c.ctx)
-	} else if errors.Is(err, io.EOF) {
-		err = io.ErrUnexpectedEOF
-	}
-	return n, err
+	return vfs.Copy(ctx, from.FS, from.PathOf(file), to.FS, to.PathOf(file))
 }

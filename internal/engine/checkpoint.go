@@ -6,13 +6,15 @@ import (
 	"sync/atomic"
 
 	"github.com/winnow/winnow/compaction"
+	"github.com/winnow/winnow/internal/blob"
 	"github.com/winnow/winnow/internal/draft"
 	"github.com/winnow/winnow/internal/manifest"
+	"github.com/winnow/winnow/kv"
 	"github.com/winnow/winnow/sstable"
 )
 
-// Checkpoint makes a store at path that holds the store as it is now. Tables are
-// shared or copied, and memtables are written as new tables.
+// Checkpoint makes a store at path that holds the store as it is now. Tables and value
+// files are shared or copied, and memtables are written as new tables.
 func (e *Engine) Checkpoint(ctx context.Context, path string) error {
 	return e.do(ctx, func(ctx context.Context) error {
 		snapshot, err := e.Reader.Pin()
@@ -29,22 +31,53 @@ func (e *Engine) Checkpoint(ctx context.Context, path string) error {
 			var next atomic.Uint64
 			next.Store(e.versions.NextNumber.Load())
 			runs := snapshot.Runs
+			var written []*blob.File
 			for i, m := range slices.Backward(snapshot.Memtables) {
 				out := e.newOutput(compaction.Prospect{Keys: m.Keys(), Others: runs}, false)
-				out.Dir, out.NextNumber, out.Older = to, &next, runs
+				out.Dir, out.NextNumber, out.Older, out.Values.Moves = to, &next, runs, (*blob.File).IsLog
 				defer out.Discard() // closes the tables, and leaves their files
 				run, err := out.WriteRun(ctx, compaction.MemtableInput(snapshot.Memtable(i)))
 				if err != nil {
 					return nil, err
-				} else if run != nil {
+				}
+				written = append(written, out.Values.Files...)
+				if run != nil {
 					runs = slices.Concat([]*sstable.Run{run}, runs)
 				}
+			}
+			valueFiles, err := e.shareValues(ctx, to, runs, written)
+			if err != nil {
+				return nil, err
 			}
 			saved := e.versions.Saved()
 			return &manifest.Manifest{
 				StoreID: saved.StoreID, NextNumber: next.Load(), FlushedBytes: saved.FlushedBytes, CompactedBytes: saved.CompactedBytes,
-				Runs: manifest.List(runs), Clock: e.versions.Clock.Saved(), Label: saved.Label, PrefixRule: e.versions.PrefixRule,
+				Runs: manifest.List(runs), ValueFiles: valueFiles,
+				Clock: e.versions.Clock.Saved(), Label: saved.Label, PrefixRule: e.versions.PrefixRule,
 			}, context.Cause(ctx)
 		})
 	})
+}
+
+// shareValues lists the value files that runs point into, and shares those that were not written in to.
+func (e *Engine) shareValues(ctx context.Context, to manifest.Dir, runs []*sstable.Run, written []*blob.File) (listed []manifest.ValueFile, _ error) {
+	var uses kv.Tally
+	for _, run := range runs {
+		uses.Add(run.ValueFiles...)
+	}
+	for _, use := range uses.Uses() {
+		if i := slices.IndexFunc(written, func(f *blob.File) bool { return f.Listed().Number == use.File }); i >= 0 {
+			listed = append(listed, written[i].Listed())
+			continue
+		}
+		file, err := e.versions.Values.Locate(kv.Pointer{File: use.File})
+		if err == nil {
+			err = draft.Share(ctx, e.versions.Dir, to, file.Listed().File)
+		}
+		if err != nil {
+			return nil, err
+		}
+		listed = append(listed, file.Listed())
+	}
+	return listed, nil
 }

@@ -52,7 +52,7 @@ func (e *Engine) commitRecord(group []*write) (n int, _ error) {
 		return 0, err
 	}
 	e.record = append(slices.Grow(e.record[:0], wal.FrameBytes+int(total.Bytes)), make([]byte, wal.FrameBytes)...)
-	e.drafted = wal.FrameBytes
+	e.recordOffset, e.drafted, e.large = e.logs.current.Size(), wal.FrameBytes, false
 	for _, w := range group {
 		w.err = e.add(w, &total)
 		if w.err != nil && errors.Is(w.err, errOutgrown) {
@@ -88,7 +88,11 @@ func (e *Engine) usable() error {
 // draft adds to the memtable, unpublished, the part of the record that it lacks.
 // A conditional write or a transaction asks for that early, to see the writes ahead of it in its group.
 func (e *Engine) draft() memtable.Snapshot {
-	e.live.AddAll(e.record[e.drafted:])
+	if e.large {
+		e.draftLarge()
+	} else {
+		e.live.AddAll(e.record[e.drafted:])
+	}
 	e.drafted = len(e.record)
 	return e.live.Draft()
 }
@@ -111,6 +115,7 @@ func (e *Engine) add(w *write, room *compaction.Write) (err error) {
 			return err
 		}
 	}
+	e.large = e.large || w.Large && (stored == nil || slices.Contains(stored, true))
 	if stored == nil && !w.Expires && !w.Ranges {
 		e.record = append(e.record, w.Data...)
 		return nil

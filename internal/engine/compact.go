@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/winnow/winnow/compaction"
+	"github.com/winnow/winnow/internal/blob"
 	"github.com/winnow/winnow/internal/blocked"
 	"github.com/winnow/winnow/internal/version"
 	"github.com/winnow/winnow/kv"
@@ -23,6 +24,7 @@ type job struct {
 	rest       kv.Range
 	// expired, unless empty, are all that the job does: tables to drop unread.
 	expired map[*sstable.Table]bool
+	victims map[uint64]bool // the value files that it empties
 
 	asked    bool // by a caller, so it rewrites every table and is not resumed
 	optional bool // it only makes reads faster
@@ -53,6 +55,9 @@ func (e *Engine) compact(ctx context.Context, j *job) error {
 			busy := !j.optional && !j.asked
 			run := compaction.ProspectOf(inputs, slices.Concat(newer, older), busy)
 			out = e.newOutput(run, busy)
+			if len(j.victims) > 0 {
+				out.Values.Moves = func(file *blob.File) bool { return j.victims[file.Listed().Number] }
+			}
 			slab.ExpectedBytes = int64(float64(run.Keys) * out.Options.BitsPerKey / 8)
 			for _, input := range inputs {
 				slab.ExpectedBytes += input.PrefixFilterBytes

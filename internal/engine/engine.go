@@ -50,15 +50,17 @@ type Engine struct {
 	transactions txn.Pool
 	group        group
 
-	writing   sync.Mutex
-	closed    bool
-	live      *memtable.Memtable
-	logs      logs
-	credit    int64 // how many bytes may be written before the policy is asked again
-	record    []byte
-	drafted   int // how much of the record is in the memtable
-	changes   version.Changes
-	turnTimer *time.Timer
+	writing      sync.Mutex
+	closed       bool
+	live         *memtable.Memtable
+	logs         logs
+	credit       int64 // how many bytes may be written before the policy is asked again
+	record       []byte
+	recordOffset int64 // its place in the log
+	drafted      int   // how much of the record is in the memtable
+	large        bool  // the record has a large value
+	changes      version.Changes
+	turnTimer    *time.Timer
 
 	flushSlab blocked.Slab // the one flush's that is under way
 

@@ -17,18 +17,24 @@ import (
 type immutable struct {
 	*memtable.Memtable
 	logs []uint64
-	full bool
+	// dataBytes is the first log's, if this process wrote it, and else 0.
+	dataBytes int64
+	full      bool
 }
 
 // rotate seals the log, makes the memtable immutable, and starts to flush it.
 // The caller is writing, and has seen that no other is immutable.
 func (e *Engine) rotate() error {
+	var dataBytes int64
+	if e.logs.current != nil {
+		dataBytes = e.logs.dataBytes
+	}
 	logs, err := e.logs.seal()
 	if err != nil {
 		return err
 	}
 	state, _ := e.state(e.versions.Disk.Disk())
-	old := &immutable{e.live, logs, state.Fill() >= 1}
+	old := &immutable{e.live, logs, dataBytes, state.Fill() >= 1}
 	// After a full memtable, expect another like it. Otherwise stay small.
 	e.live, e.credit = e.versions.NewMemtable(), 0
 	if old.full {
@@ -101,6 +107,9 @@ func (e *Engine) startFlush() {
 
 func (e *Engine) flush(old *immutable) error {
 	start := time.Now()
+	if err := e.keepLogs(old); err != nil {
+		return fmt.Errorf("keeping the log's values: %w", e.failIfUnsynced(err))
+	}
 	if err := e.writeRun(old.Memtable, old.full, version.Edit{Flushed: true, DeletedLogs: old.logs}); err != nil {
 		return fmt.Errorf("flushing the memtable: %w", err)
 	}
@@ -114,7 +123,7 @@ func (e *Engine) flush(old *immutable) error {
 func (e *Engine) writeRun(m *memtable.Memtable, moreToCome bool, edit version.Edit) (err error) {
 	older := e.versions.Current().Runs
 	out := e.newOutput(compaction.Prospect{Keys: m.Keys(), Others: older}, moreToCome)
-	out.Older = older
+	out.Older, out.Values.Moves = older, e.movesAtFlush
 	edit.AddedRun, err = out.WriteRun(context.Background(), compaction.MemtableInput(m.Snapshot())) // closing waits for a flush
 	edit.Slab = &e.flushSlab
 	return e.install(out, edit, err)
@@ -124,9 +133,10 @@ func (e *Engine) writeRun(m *memtable.Memtable, moreToCome bool, edit version.Ed
 // err is what came of writing them.
 func (e *Engine) install(out *compaction.Output, edit version.Edit, err error) error {
 	if err == nil {
+		edit.AddedValues = out.Values.Files
 		err = e.versions.Apply(edit)
-	} else if errors.Is(err, vfs.ErrSync) && !vfs.IsShortage(err) {
-		err = e.versions.Fail(err)
+	} else {
+		err = e.failIfUnsynced(err)
 	}
 	if err != nil {
 		e.versions.Abandon(out.Discard()...)
@@ -136,6 +146,14 @@ func (e *Engine) install(out *compaction.Output, edit version.Edit, err error) e
 	out.Commit()
 	e.fitMemory()
 	return nil
+}
+
+// failIfUnsynced stops the store if writing a file ended in a failed sync.
+func (e *Engine) failIfUnsynced(err error) error {
+	if errors.Is(err, vfs.ErrSync) && !vfs.IsShortage(err) {
+		return e.versions.Fail(err)
+	}
+	return err
 }
 
 // awaitFlush waits for the memtable that is immutable now, if any, to be in

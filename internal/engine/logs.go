@@ -21,6 +21,7 @@ type logs struct {
 
 	numbers    []uint64    // of the logs that go when the live memtable is flushed
 	current    *wal.Writer // nil until the live memtable's first write
+	dataBytes  int64       // of its entries, but of a large one only the value
 	unsynced   bool
 	spare      *spare
 	spareBytes int64 // how much current may reserve ahead
@@ -31,8 +32,9 @@ type logs struct {
 
 	// The immutable memtable's log is left unsynced, since its table will usually
 	// make it needless first. The flush closes it.
-	sealedMu sync.Mutex
-	sealed   *wal.Writer // nil once it is synced or needless
+	sealedMu  sync.Mutex
+	sealed    *wal.Writer // nil once it is synced or needless
+	sealedErr error       // why it could not be synced
 }
 
 // A spare is the next log, made in the background so that no write waits for
@@ -114,7 +116,7 @@ func (l *logs) reserve(size int) (err error) {
 		if l.current, err = l.next(); err != nil {
 			return err
 		}
-		l.numbers = []uint64{l.current.Number}
+		l.numbers, l.dataBytes = []uint64{l.current.Number}, 0
 	}
 	if err := l.current.Reserve(size, l.spareBytes); err != nil {
 		return fmt.Errorf("reserving space in the log: %w", err)
@@ -124,7 +126,7 @@ func (l *logs) reserve(size int) (err error) {
 
 func (l *logs) append(record []byte) error {
 	l.counts.logBytes.Add(uint64(len(record)))
-	l.unsynced = true
+	l.unsynced, l.dataBytes = true, l.dataBytes+int64(len(record)-wal.FrameBytes)
 	return l.check(l.current.Append(record))
 }
 
@@ -151,12 +153,14 @@ func (l *logs) syncAll() error {
 	if l.broken != nil {
 		return l.broken
 	}
-	if err := l.closeSealed(true); err != nil || !l.unsynced {
-		return err
+	l.broken = l.closeSealed(true)
+	if l.broken != nil || !l.unsynced {
+		return l.broken
 	}
 	l.counts.syncs.Add(1)
-	if err := l.checkSync(l.current.Sync()); err != nil {
-		return err
+	l.broken = l.checkSync(l.current.Sync())
+	if l.broken != nil {
+		return l.broken
 	}
 	l.unsynced = false
 	if !l.sync { // no record may come for a long time to carry the news
@@ -167,8 +171,7 @@ func (l *logs) syncAll() error {
 
 func (l *logs) checkSync(err error) error {
 	if err != nil {
-		l.broken = l.versions.Fail(fmt.Errorf("syncing the log: %w", err))
-		return l.broken
+		return l.versions.Fail(fmt.Errorf("syncing the log: %w", err))
 	}
 	return nil
 }
@@ -196,8 +199,9 @@ func (l *logs) seal() ([]uint64, error) {
 		l.sealedMu.Unlock()
 	}
 	if l.sync { // the next log's first record will vouch for this seal
-		if err := l.closeSealed(true); err != nil {
-			return nil, err
+		l.broken = l.closeSealed(true)
+		if l.broken != nil {
+			return nil, l.broken
 		}
 	}
 	numbers := l.numbers
@@ -209,24 +213,24 @@ func (l *logs) seal() ([]uint64, error) {
 func (l *logs) discard(numbers []uint64) {
 	_ = l.closeSealed(false)
 	for _, number := range numbers {
-		l.versions.Discard(manifest.Log(number))
+		l.versions.DiscardLog(number)
 	}
 }
 
 // closeSealed closes the sealed log, if it is open. Without sync its bytes are
-// not needed, and it cannot fail.
-func (l *logs) closeSealed(sync bool) (err error) {
+// not needed. The flush may call it, as well as the writer.
+func (l *logs) closeSealed(sync bool) error {
 	l.sealedMu.Lock()
 	defer l.sealedMu.Unlock()
 	if l.sealed != nil {
 		if sync {
 			l.counts.syncs.Add(1)
-			err = l.checkSync(l.sealed.Sync())
+			l.sealedErr = l.checkSync(l.sealed.Sync())
 		}
 		_ = l.sealed.Close()
 		l.sealed = nil
 	}
-	return err
+	return l.sealedErr
 }
 
 // closeSpare makes the spare, if there is one, go with the live memtable.

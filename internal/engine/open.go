@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"time"
@@ -59,9 +60,10 @@ func Open(dir manifest.Dir, options Options) (*Engine, error) {
 
 // replay shows a reader the logs, and sees to it that power loss cannot take that back.
 func (e *Engine) replay() error {
-	err := e.versions.Replay(func(record wal.Record) { e.live.AddAll(record) })
+	var addErr error
+	err := e.versions.Replay(func(record wal.Record, at wal.Place) { addErr = cmp.Or(addErr, e.addReplayed(record, at)) })
 	e.live.Publish()
-	if err != nil {
+	if err := cmp.Or(err, addErr); err != nil {
 		return err
 	}
 	return e.versions.SyncLogs()
@@ -72,9 +74,10 @@ func (e *Engine) replay() error {
 func (e *Engine) recover() error {
 	// The logs are read through first, so that a damaged store is refused unchanged.
 	var left int64
-	if err := e.versions.Replay(func(record wal.Record) { left += int64(len(record)) }); err != nil {
+	if err := e.versions.Replay(func(record wal.Record, _ wal.Place) { left += int64(len(record)) }); err != nil {
 		return err
 	}
+	defer e.holdValues()()
 	if err := e.versions.Adopt(); err != nil || len(e.versions.Saved().Logs) == 0 {
 		return err
 	}
@@ -83,10 +86,11 @@ func (e *Engine) recover() error {
 	state, _ := e.state(e.versions.Disk.Disk())
 	partBytes := state.Sizes().RecoveryBytes(left)
 	var bytes, records int64
-	err := e.versions.Replay(func(record wal.Record) {
-		e.live.AddAll(record)
+	var addErr error
+	err := e.versions.Replay(func(record wal.Record, at wal.Place) {
+		addErr = cmp.Or(addErr, e.addReplayed(record, at))
 		bytes, records, left = bytes+int64(len(record)), records+1, left-int64(len(record))
-		if bytes < partBytes || left == 0 {
+		if bytes < partBytes || left == 0 || addErr != nil {
 			return
 		}
 		e.live.Publish()
@@ -96,7 +100,7 @@ func (e *Engine) recover() error {
 			partBytes = math.MaxInt64 // the last flush reports it
 		}
 	})
-	if err != nil {
+	if err := cmp.Or(err, addErr); err != nil {
 		return err
 	}
 	e.live.Publish()

@@ -115,16 +115,25 @@ func (e *Engine) Compact(ctx context.Context, bounds kv.Range) error {
 		if flushErr != nil && !e.mayPass(flushErr) {
 			return flushErr
 		}
-		if err := e.compactAll(ctx, bounds); err != nil {
+		if err := e.rewrite(ctx, bounds); err != nil {
 			return err
 		}
 		if flushErr != nil {
-			if err := cmp.Or(e.flushWrites(), e.compactAll(ctx, bounds)); err != nil {
+			if err := cmp.Or(e.flushWrites(), e.rewrite(ctx, bounds)); err != nil {
 				return err
 			}
 		}
 		return e.tidy(ctx)
 	})
+}
+
+// rewrite compacts the keys, which shows exactly which of their values are dead, and then frees those.
+func (e *Engine) rewrite(ctx context.Context, bounds kv.Range) error {
+	files := e.valueFilesWithin(bounds)
+	if err := e.compactAll(ctx, bounds); err != nil {
+		return err
+	}
+	return e.emptyStale(ctx, files)
 }
 
 // compactAll claims every run once none is busy. New runs go on being compacted while it waits.
@@ -189,6 +198,7 @@ func (e *Engine) Settle(ctx context.Context) error {
 // tidy deletes the files that are no longer needed, and loads the filters.
 func (e *Engine) tidy(ctx context.Context) error {
 	if !e.options.ReadOnly {
+		_ = e.versions.DropUnusedValues() // any later edit does it too
 		e.sweepAll()
 	}
 	return e.versions.FitMemory(ctx)

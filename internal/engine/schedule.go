@@ -73,6 +73,7 @@ func (e *Engine) estimate(use int) (*compaction.State, *version.Version, error) 
 		memtables = append(memtables, m.Snapshot())
 	}
 	state := e.describe(v, e.versions.Disk.Disk())
+	state.DescribeValues(v.Runs, e.versions.Saved().ValueFiles)
 	if use == forStats {
 		state.Now = e.versions.Clock.Latest()
 	}
@@ -125,7 +126,9 @@ func (e *Engine) startAtOpen() {
 	state, _ := e.state(e.versions.Disk.Disk())
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.startJobs(state, e.versions.Current().Runs)
+	runs := e.versions.Current().Runs
+	state.DescribeValues(runs, e.versions.Saved().ValueFiles)
+	e.startJobs(state, runs)
 }
 
 // startJobs drops expired tables, resumes what was begun, and then starts what
@@ -164,7 +167,10 @@ func (e *Engine) startJobs(state *compaction.State, runs []*sstable.Run) {
 		if plan.Len() == 0 {
 			break
 		}
-		start(plan, func(j *job) { j.optional = optional })
+		start(plan, func(j *job) {
+			j.optional = optional
+			e.empty(j, state.Victims(plan))
+		})
 	}
 	if e.running == 0 && !retrying {
 		e.compacting, state.Failing = backoff{}, false // whatever failed is no longer due
@@ -179,5 +185,7 @@ func (e *Engine) newOutput(run compaction.Prospect, moreToCome bool) *compaction
 		run.FlushKeys = e.flushKeys
 		e.mu.Unlock()
 	}
-	return state.NewOutput(e.versions.Metered, &e.versions.NextNumber, run)
+	out := state.NewOutput(e.versions.Metered, &e.versions.NextNumber, run)
+	out.Values.From = e.versions.Values
+	return out
 }

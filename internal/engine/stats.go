@@ -36,7 +36,9 @@ type Stats struct {
 	// The rest is zero once the store is closed.
 	Version                           *version.Version
 	DiskBytes, PinnedBytes, DebtBytes int64
-	StoredBytes, LiveBytes            int64 // in tables and memtables
+	StoredBytes, LiveBytes            int64 // in tables, value files and memtables
+	ValueFiles                        int
+	ValueBytes                        int64
 	ClockSkew                         time.Duration
 }
 
@@ -66,6 +68,8 @@ func (e *Engine) Stats() Stats {
 		s.Err = cmp.Or(e.versions.Err(), refusal.err)
 	}
 	s.DiskBytes, s.PinnedBytes, s.DebtBytes, s.LiveBytes = state.Used, state.Pinned, state.Debt(), state.LiveBytes()
+	s.ValueFiles, s.ValueBytes = len(state.ValueFiles), state.ValueFileBytes()
+	s.StoredBytes = s.ValueBytes
 	for _, run := range v.Runs {
 		s.StoredBytes += run.Bytes
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/winnow/winnow/vfs"
 )
 
-// The files of a store, besides its tables and logs.
+// The files of a store, besides the numbered ones.
 const (
 	FileName   = "MANIFEST"
 	StagedName = "MANIFEST.tmp"
@@ -32,15 +32,16 @@ const (
 const (
 	TableExt = ".sst"
 	LogExt   = ".wal"
+	ValueExt = ".val"
 )
 
 // Numbers have a fixed width, so that a later file sorts later.
 const maxNumber = 999_999_999_999
 
-// A File is a table or a log.
+// A File is a table, a log or a value file.
 type File struct {
 	Number uint64
-	// ID is random, so that no table's name stands for two contents, even in a
+	// ID is random, so that no name stands for two contents, even in a
 	// copy of the store that has gone its own way. Logs, and tables of format 1, have 0.
 	ID  uint64
 	Ext string
@@ -49,10 +50,13 @@ type File struct {
 // NewTable returns a table of the given number, with a new ID.
 func NewTable(number uint64) File { return File{number, NewID(), TableExt} }
 
+// NewValueFile returns a value file of the given number, with a new ID.
+func NewValueFile(number uint64) File { return File{number, NewID(), ValueExt} }
+
 // Log returns the log of the given number.
 func Log(number uint64) File { return File{Number: number, Ext: LogExt} }
 
-// NewID returns an identity for a table or a store. Its top bit is set, so it is
+// NewID returns an identity for a file or a store. Its top bit is set, so it is
 // never 0 and always takes the same room.
 func NewID() uint64 { return rand.Uint64() | 1<<63 }
 
@@ -64,9 +68,9 @@ func (f File) Name() string {
 	return fmt.Sprintf("%012d-%016x%s", f.Number, f.ID, f.Ext)
 }
 
-var numberedName = regexp.MustCompile(`^(\d{12})(?:\.wal|(?:-([0-9a-f]{16}))?\.sst)$`)
+var numberedName = regexp.MustCompile(`^(\d{12})(?:\.wal|\.sst|-([0-9a-f]{16})\.(?:sst|val))$`)
 
-// ParseName returns the table or log that has the given name.
+// ParseName returns the numbered file that has the given name.
 func ParseName(name string) (f File, ok bool) {
 	parts := numberedName.FindStringSubmatch(name)
 	if parts == nil {
@@ -87,7 +91,7 @@ type Dir struct {
 // Join returns the path of a file in the directory.
 func (d Dir) Join(name string) string { return filepath.Join(d.Path, name) }
 
-// PathOf returns the path of a table or a log.
+// PathOf returns the path of a numbered file.
 func (d Dir) PathOf(f File) string { return d.Join(f.Name()) }
 
 // Load reads the directory's manifest.

@@ -21,6 +21,7 @@ const (
 	tagCompaction kv.Tag = 6
 	tagRun        kv.Tag = 7
 	tagLabel      kv.Tag = 8
+	tagValueFile  kv.Tag = 9
 	tagPrefixRule kv.Tag = 10
 )
 
@@ -64,6 +65,9 @@ func (m *Manifest) Encode() []byte {
 			field = kv.AppendRange(field, t.Bounds)
 		}
 		e.add(tagRun, field)
+	}
+	for _, f := range m.ValueFiles {
+		e.add(tagValueFile, kv.AppendNumbers(nil, f.Number, f.ID, uint64(f.Size), uint64(f.DataBytes)))
 	}
 	for _, c := range m.Compactions {
 		e.add(tagCompaction, kv.AppendNumbers(appendList(nil, c.Runs), e.key(c.From)))
@@ -139,6 +143,8 @@ func (d *decoder) decode(tag kv.Tag, f *kv.Fields) (known bool) {
 			})
 		}
 		d.Runs = append(d.Runs, run)
+	case tagValueFile:
+		d.ValueFiles = append(d.ValueFiles, ValueFile{File{number(f), f.ID(), ValueExt}, f.Number(math.MaxInt64), f.Number(math.MaxInt64)})
 	case tagCompaction:
 		d.Compactions = append(d.Compactions, Compaction{list(f), d.key(f)})
 	case tagPrefixRule:
@@ -193,6 +199,14 @@ func (m *Manifest) consistent() bool {
 		first := slices.Index(runs, c.Runs[0])
 		if first < 0 || !slices.Equal(runs[first:min(first+len(c.Runs), len(runs))], c.Runs) {
 			return false
+		}
+	}
+	for i, f := range m.ValueFiles {
+		if f.ID == 0 || i > 0 && f.Number <= m.ValueFiles[i-1].Number {
+			return false
+		}
+		if !slices.Contains(m.Logs, f.Number) {
+			numbers = append(numbers, f.Number)
 		}
 	}
 	numbers = slices.Sorted(slices.Values(append(numbers, runs...)))

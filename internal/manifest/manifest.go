@@ -5,7 +5,9 @@
 package manifest
 
 import (
+	"cmp"
 	"errors"
+	"slices"
 
 	"github.com/winnow/winnow/internal/clock"
 	"github.com/winnow/winnow/kv"
@@ -29,6 +31,9 @@ type Manifest struct {
 	FlushedRecords int64
 
 	Runs []Run // newest first
+	// ValueFiles, by number, are those that the runs and the logs point into. One that
+	// was a log keeps that number.
+	ValueFiles []ValueFile
 	// Compactions have been begun, and are resumed by the next writer.
 	Compactions []Compaction
 	Clock       clock.Saved
@@ -55,6 +60,47 @@ type Table struct {
 	Bounds kv.Range
 	// ClippedAt, unless empty, is the key below which the table is dead.
 	ClippedAt []byte
+}
+
+// A ValueFile holds values that are stored apart from their keys.
+type ValueFile struct {
+	File
+	Size int64
+	// DataBytes is the size of its values, and of any other entries that it held as a log.
+	DataBytes int64
+}
+
+// SortValueFiles puts them in order.
+func (m *Manifest) SortValueFiles() {
+	slices.SortFunc(m.ValueFiles, func(a, b ValueFile) int { return cmp.Compare(a.Number, b.Number) })
+}
+
+// HasValueFile reports whether one of the given number is listed.
+func (m *Manifest) HasValueFile(number uint64) bool {
+	_, found := slices.BinarySearchFunc(m.ValueFiles, number, func(f ValueFile, n uint64) int { return cmp.Compare(f.Number, n) })
+	return found
+}
+
+// ValueBytes returns the size of the value files.
+func (m *Manifest) ValueBytes() (total int64) {
+	for _, file := range m.ValueFiles {
+		total += file.Size
+	}
+	return total
+}
+
+// Immutable yields the tables and the value files, with their sizes.
+func (m *Manifest) Immutable(yield func(File, int64) bool) {
+	for table := range m.Tables {
+		if !yield(table.File, table.Size) {
+			return
+		}
+	}
+	for _, file := range m.ValueFiles {
+		if !yield(file.File, file.Size) {
+			return
+		}
+	}
 }
 
 // A Compaction joins adjacent runs, and has dealt with the keys below From.
@@ -118,16 +164,16 @@ func (d Dir) OpenTable(listed Table) (sstable.Slice, error) {
 }
 
 // Replay calls apply for each record of m's logs that no table holds.
-func (d Dir) Replay(m *Manifest, apply func(wal.Record)) error {
+func (d Dir) Replay(m *Manifest, apply func(wal.Record, wal.Place)) error {
 	var chain []wal.File
 	for _, number := range m.Logs {
 		chain = append(chain, wal.File{Name: d.PathOf(Log(number)), Number: number})
 	}
 	var records int64
-	return wal.Replay(d.FS, chain, func(record wal.Record) {
+	return wal.Replay(d.FS, chain, func(record wal.Record, at wal.Place) {
 		records++
 		if records > m.FlushedRecords {
-			apply(record)
+			apply(record, at)
 		}
 	})
 }

@@ -29,6 +29,9 @@ type Step struct {
 	// Extent, unless nil, is where the data block numbered Block was read from.
 	Extent *sstable.Extent
 	Block  int
+	// ValueFile, unless empty, names the file that Value was read from.
+	ValueFile string
+	Value     kv.Pointer
 }
 
 // A ProbedBlock is the block of a filter that a key tested, and the hash that picked its bits.

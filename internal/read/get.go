@@ -59,6 +59,7 @@ func (r *Reader) Probe(key []byte) Probe {
 // Info is what a lookup has learnt of a key, besides its value.
 type Info struct {
 	Found      bool
+	Apart      bool // its value is stored apart
 	ValueBytes int
 	Expiry     kv.Time
 }
@@ -81,6 +82,12 @@ func (r *Reader) Get(p Probe, dst, key []byte, wantValue bool) (_ []byte, info I
 		return snapshot.Get(dst, key, wantValue)
 	}
 	return dst, info, err
+}
+
+// GetStored is Get, but of a value that is stored apart it returns only the pointer.
+func (s *Snapshot) GetStored(key []byte) ([]byte, Info, error) {
+	hash := blocked.Hash(key)
+	return s.search(&sstable.Lookup{Hash: hash, WantValue: true, KeepPointer: true}, nil, key, s.Probe(s.Filters(key), hash), nil)
 }
 
 // Get is a whole lookup in this snapshot.

@@ -34,6 +34,7 @@ type Scanner struct {
 
 	// Copies, since the caller's keys and the cursors' both change.
 	target, firstDead []byte
+	loaded            loadedValue
 }
 
 // Scan takes over one hold on the snapshot, until the scanner's Close.
@@ -101,6 +102,7 @@ func (s *Scanner) Close() {
 	counts.iterators.Add(-1)
 	counts.scanBlockReads.Add(blockReads)
 	s.merge.Reset()
+	s.loaded.reset()
 	s.snapshot, s.memtables = Snapshot{}, [2]memtable.Cursor{}
 	reader.scanners.Put(s)
 }

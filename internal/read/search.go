@@ -29,10 +29,13 @@ func (s *Snapshot) answer(l *sstable.Lookup, dst, key []byte, maybe uint64, trac
 	if outcome != kv.Found || err != nil {
 		return dst, Info{}, err
 	}
+	if l.Entry.Apart && !l.KeepPointer {
+		return s.Follow(dst, &l.Entry, l.WantValue, trace)
+	}
 	if l.WantValue {
 		dst = append(dst, l.Entry.Value...)
 	}
-	return dst, Info{true, l.ValueBytes, l.Entry.Expiry}, nil
+	return dst, Info{true, l.Entry.Apart, l.ValueBytes, l.Entry.Expiry}, nil
 }
 
 func (s *Snapshot) endSearch(l *sstable.Lookup) {

@@ -22,7 +22,8 @@ import (
 type damagedStore struct {
 	dir        manifest.Dir
 	logged     *memtable.Memtable
-	tables     []table // newest first
+	tables     []table                  // newest first
+	valueFiles map[uint64]manifest.File // and logs, by number
 	clock      clock.Saved
 	prefixRule kv.PrefixRule
 	label      []byte
@@ -56,6 +57,13 @@ func (w *damagedStore) open(ctx context.Context) error {
 		return err
 	}
 	w.clock, w.label, w.prefixRule = m.Clock, m.Label, m.PrefixRule
+	w.valueFiles = map[uint64]manifest.File{}
+	for _, number := range m.Logs {
+		w.valueFiles[number] = manifest.Log(number)
+	}
+	for _, listed := range m.ValueFiles {
+		w.valueFiles[listed.Number] = listed.File
+	}
 	if err := w.readLogs(m); err != nil {
 		return err
 	}
@@ -108,7 +116,7 @@ func (w *damagedStore) arrange() {
 	}
 }
 
-// listFiles makes up a manifest that names every log and table in the directory.
+// listFiles makes up a manifest that names every numbered file in the directory.
 func (w *damagedStore) listFiles() (*manifest.Manifest, error) {
 	names, err := w.dir.FS.List(w.dir.Path)
 	if err != nil {
@@ -116,9 +124,13 @@ func (w *damagedStore) listFiles() (*manifest.Manifest, error) {
 	}
 	m := new(manifest.Manifest)
 	for _, name := range names {
-		if file, ours := manifest.ParseName(name); ours && file.Ext == manifest.LogExt {
+		switch file, ours := manifest.ParseName(name); {
+		case !ours:
+		case file.Ext == manifest.LogExt:
 			m.Logs = append(m.Logs, file.Number)
-		} else if ours {
+		case file.Ext == manifest.ValueExt:
+			m.ValueFiles = append(m.ValueFiles, manifest.ValueFile{File: file})
+		default:
 			m.Runs = append(m.Runs, manifest.Run{Tables: []manifest.Table{{File: file}}})
 		}
 	}
@@ -134,7 +146,7 @@ func (w *damagedStore) readLogs(m *manifest.Manifest) error {
 	add := func(record wal.Record) { record.Each(w.logged.Add) }
 	w.logged = memtable.New()
 	if !w.anyKeySuspect { // else the logs may not be a chain
-		err := w.dir.Replay(m, add)
+		err := w.dir.Replay(m, func(record wal.Record, _ wal.Place) { add(record) })
 		if !isDamage(err) {
 			w.logged.Publish()
 			return err

@@ -54,17 +54,23 @@ func Run(ctx context.Context, from, to manifest.Dir, config compaction.Config, o
 	}
 	config.PrefixRule = *cmp.Or(options.NewPrefixRule, &w.prefixRule)
 	storeClock := clock.New(options.Now, options.ClockGrace, options.Logger, w.clock)
-	keys := &liveCounter{Cursor: w.merge(), now: storeClock.Now()}
+	earliest := storeClock.Earliest()
+	values := w.follow(w.merge(), earliest)
+	defer values.close()
+	keys := &liveCounter{Cursor: values, now: storeClock.Now()}
 	err = draft.Build(to, func(dir manifest.Dir) (*manifest.Manifest, error) {
 		var next atomic.Uint64
 		next.Store(1)
-		state := compaction.State{Config: config, Disk: disk.New(dir, options.MaxDiskBytes, nil).Measure(), Now: storeClock.Earliest()}
+		state := compaction.State{Config: config, Disk: disk.New(dir, options.MaxDiskBytes, nil).Measure(), Now: earliest}
 		out := state.NewOutput(dir, &next, compaction.Prospect{})
 		defer out.Discard() // closes the tables, and leaves their files
 		run, err := out.WriteRun(ctx, &compaction.Input{Cursor: keys})
 		m := &manifest.Manifest{NextNumber: next.Load(), Clock: storeClock.Saved(), Label: w.label, PrefixRule: config.PrefixRule}
 		if run != nil {
-			m.Runs, m.FlushedBytes = manifest.List([]*sstable.Run{run}), run.Bytes
+			m.Runs, m.FlushedBytes = manifest.List([]*sstable.Run{run}), run.Bytes+run.ValueBytes
+		}
+		for _, file := range out.Values.Files {
+			m.ValueFiles = append(m.ValueFiles, file.Listed())
 		}
 		return m, err
 	})
@@ -72,7 +78,7 @@ func Run(ctx context.Context, from, to manifest.Dir, config compaction.Config, o
 		return nil, err
 	}
 	result := &Result{Keys: keys.live}
-	w.assess(result)
+	w.assess(result, values.lost)
 	return result, nil
 }
 
@@ -111,9 +117,9 @@ func (w *damagedStore) merge() *kv.Merge {
 	return merge
 }
 
-// assess gathers what the merge met on its way.
-func (w *damagedStore) assess(result *Result) {
-	var lost, stale []kv.Range
+// assess gathers what the merge met on its way. lost are the keys whose values could not be read.
+func (w *damagedStore) assess(result *Result, lost []kv.Range) {
+	var stale []kv.Range
 	if w.anyKeySuspect {
 		lost, stale = []kv.Range{{}}, []kv.Range{{}}
 	}

@@ -30,7 +30,8 @@ type Tx struct {
 	Err error
 
 	reads  reads
-	pinned bool // it still holds its snapshot
+	held   []uint64 // the value files that its writes point into
+	pinned bool     // it still holds its snapshot
 	// own shows the writes to the transaction itself. It takes them in only when
 	// something is read, so most transactions never need it.
 	own     *memtable.Memtable
@@ -63,6 +64,9 @@ func (tx *Tx) EndReading() {
 // End releases a transaction, which is not to be used again.
 func (p *Pool) End(tx *Tx) {
 	tx.EndReading()
+	if len(tx.held) > 0 {
+		tx.Snapshot.Values().Release(tx.held...)
+	}
 	if cap(tx.Writes.Data) > maxKeptBytes || cap(tx.reads.keys) > maxKeptBytes {
 		return
 	}
@@ -109,8 +113,8 @@ func (tx *Tx) ownWrites() memtable.Snapshot {
 // Get is [read.Snapshot.Get] with the transaction's writes on top.
 func (tx *Tx) Get(dst, key []byte, wantValue bool) ([]byte, read.Info, error) {
 	if tx.Writes.Size > 0 {
-		if value, info, decided := tx.getOwn(dst, key, wantValue); decided {
-			return value, info, nil
+		if value, info, decided, err := tx.getOwn(dst, key, wantValue); decided {
+			return value, info, err
 		}
 	}
 	if err := tx.noteKey(key); err != nil {
@@ -121,16 +125,28 @@ func (tx *Tx) Get(dst, key []byte, wantValue bool) ([]byte, read.Info, error) {
 	return dst, info, err
 }
 
-func (tx *Tx) getOwn(dst, key []byte, wantValue bool) (_ []byte, info read.Info, decided bool) {
-	var entry kv.Entry
-	outcome := tx.ownWrites().Lookup(key, blocked.Hash(key), &entry)
-	if outcome != kv.Found || !entry.Live(tx.Snapshot.Now) {
-		return dst, info, outcome.Decides()
+// findOwn points entry at the transaction's own live write of key. decided says that the store's does not count.
+func (tx *Tx) findOwn(key []byte, entry *kv.Entry) (found, decided bool) {
+	if tx.Writes.Size == 0 {
+		return false, false
 	}
-	if wantValue {
+	outcome := tx.ownWrites().Lookup(key, blocked.Hash(key), entry)
+	return outcome == kv.Found && entry.Live(tx.Snapshot.Now), outcome.Decides()
+}
+
+func (tx *Tx) getOwn(dst, key []byte, wantValue bool) (_ []byte, info read.Info, decided bool, err error) {
+	var entry kv.Entry
+	found, decided := tx.findOwn(key, &entry)
+	switch {
+	case !found:
+		return dst, info, decided, nil
+	case entry.Apart:
+		dst, info, err = tx.Snapshot.Follow(dst, &entry, wantValue, nil)
+		return dst, info, true, err
+	case wantValue:
 		dst = append(dst, entry.Value...)
 	}
-	return dst, read.Info{Found: true, ValueBytes: len(entry.Value), Expiry: entry.Expiry}, true
+	return dst, read.Info{Found: true, ValueBytes: len(entry.Value), Expiry: entry.Expiry}, true, nil
 }
 
 func (tx *Tx) noteKey(key []byte) error {
@@ -151,7 +167,10 @@ func (tx *Tx) GetMany(keys [][]byte, wantValue bool, found func(place int, value
 	if tx.Writes.Size > 0 {
 		stored = nil
 		for i, key := range keys {
-			value, info, decided := tx.getOwn([]byte{}, key, wantValue)
+			value, info, decided, err := tx.getOwn([]byte{}, key, wantValue)
+			if err != nil {
+				return err
+			}
 			if info.Found {
 				found(i, value, info)
 			} else if !decided {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/winnow/winnow/compaction"
+	"github.com/winnow/winnow/internal/blob"
 	"github.com/winnow/winnow/internal/blocked"
 	"github.com/winnow/winnow/internal/manifest"
 	"github.com/winnow/winnow/kv"
@@ -33,6 +34,8 @@ type Edit struct {
 	// CompactedBytes is how much of the step's tables is new.
 	CompactedBytes int64
 
+	// AddedValues are the value files that were written with the new tables.
+	AddedValues []*blob.File
 	// Slab is where the filters of the new tables are to be loaded.
 	Slab *blocked.Slab
 
@@ -103,6 +106,17 @@ func replace(tables []sstable.Slice, keys kv.Range, output []sstable.Slice) (_ [
 		}
 	}
 	return slices.Concat(below, output, above), true
+}
+
+// applyToMemtables returns the memtables after the edit.
+func (e *Edit) applyToMemtables(old []*memtable.Memtable) []*memtable.Memtable {
+	switch {
+	case e.Cleared != nil:
+		return []*memtable.Memtable{e.Cleared}
+	case e.Flushed:
+		return slices.Clone(old[:1])
+	}
+	return old
 }
 
 // applyToManifest returns the manifest after the edit, which left these runs.

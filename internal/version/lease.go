@@ -54,9 +54,9 @@ func TakeLease(dir manifest.Dir) (*Lease, error) {
 
 func (l *Lease) pin(dir manifest.Dir) error {
 	name := dir.Join(manifest.PinsLock)
-	var tables []uint64
-	for table := range l.Tables {
-		tables = append(tables, table.Number)
+	var files []uint64
+	for file := range l.Immutable {
+		files = append(files, file.Number)
 	}
 	hold := func(holds *[]io.Closer, held io.Closer, err error) error {
 		if err == nil {
@@ -69,7 +69,7 @@ func (l *Lease) pin(dir manifest.Dir) error {
 	if err := hold(&l.rest, whole, err); err != nil {
 		return err
 	}
-	pins, err := vfs.Pin(dir.FS, name, tables)
+	pins, err := vfs.Pin(dir.FS, name, files)
 	if err := hold(&l.rest, pins, err); err != nil {
 		return err
 	}

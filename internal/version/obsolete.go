@@ -23,6 +23,10 @@ func (s *Set) retire(table *sstable.Table) {
 	delete(s.uses, table)
 	s.openBytes -= table.Size
 	s.obsolete.tables = append(s.obsolete.tables, table)
+	s.signalRetired()
+}
+
+func (s *Set) signalRetired() {
 	select {
 	case s.Retired <- struct{}{}:
 	default:
@@ -64,10 +68,12 @@ func (s *Set) Sweep() {
 		_ = table.Close() // it was only read, and is unwanted
 		files = append(files, manifest.FileOf(table))
 	}
+	values, lingeringBytes := s.retireValues()
+	files = append(files, values...)
 	if len(files) > 0 && s.mayDelete() {
 		files = s.deleteUnneeded(files)
 	}
-	keptBytes := s.bytesOf(files)
+	keptBytes := s.bytesOf(files) + lingeringBytes
 
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/winnow/winnow/internal/blob"
 	"github.com/winnow/winnow/internal/clock"
 	"github.com/winnow/winnow/internal/disk"
 	"github.com/winnow/winnow/internal/manifest"
@@ -38,6 +39,7 @@ func Open(dir manifest.Dir, options Options) (*Set, error) {
 	s := &Set{Retired: make(chan struct{}, 1), uses: map[*sstable.Table]int{}, memtableUses: map[*memtable.Memtable]int{}}
 	s.memory.limit = options.MemoryCap
 	m, err := s.lock(dir, options)
+	s.Values = blob.NewFiles(s.Dir)
 	if err == nil {
 		s.saved.Store(m)
 		s.PrefixRule = *cmp.Or(options.NewPrefixRule, &m.PrefixRule)
@@ -46,6 +48,9 @@ func Open(dir manifest.Dir, options Options) (*Set, error) {
 	}
 	if err == nil {
 		err = s.openTables()
+	}
+	if err == nil {
+		err = s.openValues()
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
@@ -131,8 +136,8 @@ func (s *Set) listFiles(fsys vfs.FS, maxDiskBytes int64) error {
 		return err
 	}
 	m, sizes := s.Saved(), map[string]int64{}
-	for table := range m.Tables {
-		sizes[s.Dir.PathOf(table.File)] = table.Size
+	for file, size := range m.Immutable {
+		sizes[s.Dir.PathOf(file)] = size
 	}
 	next := m.NextNumber
 	var unnamed []manifest.File
@@ -250,7 +255,7 @@ func (s *Set) Adopt() error {
 }
 
 // SyncLogs makes durable all that was read of the manifest and its logs, which
-// another process wrote. A reader then needs the logs no more.
+// another process wrote. A reader then needs the logs only for their large values.
 func (s *Set) SyncLogs() error {
 	for _, number := range s.Saved().Logs {
 		if err := vfs.SyncFile(s.Dir.FS, s.Dir.PathOf(manifest.Log(number))); err != nil {
@@ -262,8 +267,11 @@ func (s *Set) SyncLogs() error {
 	}
 	// The writer may be about to sync the manifest's name. A read-only volume refuses this, and has no writer.
 	_ = vfs.SyncDir(s.Dir.FS, s.Dir.Path)
+	if slices.ContainsFunc(s.Saved().Logs, func(number uint64) bool { return s.Values.Find(number) != nil }) {
+		return nil
+	}
 	return s.lease.ReleaseLogs()
 }
 
 // Replay calls apply for each record of the logs that no table holds.
-func (s *Set) Replay(apply func(wal.Record)) error { return s.Dir.Replay(s.Saved(), apply) }
+func (s *Set) Replay(apply func(wal.Record, wal.Place)) error { return s.Dir.Replay(s.Saved(), apply) }

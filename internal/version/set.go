@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/winnow/winnow/internal/blob"
 	"github.com/winnow/winnow/internal/clock"
 	"github.com/winnow/winnow/internal/disk"
 	"github.com/winnow/winnow/internal/manifest"
@@ -26,10 +27,11 @@ type Set struct {
 	// Metered, so that Disk counts them.
 	Dir, Metered manifest.Dir
 	Disk         *disk.Meter
+	Values       *blob.Files
 	Clock        *clock.Clock
 	PrefixRule   kv.PrefixRule
 	NextNumber   atomic.Uint64
-	// Retired is signalled when tables are ready for Sweep.
+	// Retired is signalled when files are ready for Sweep.
 	Retired chan struct{}
 
 	held  []io.Closer // the directory, and its locks
@@ -79,6 +81,7 @@ func (s *Set) Apply(edit Edit) error {
 		return err
 	}
 	m := edit.applyToManifest(*s.Saved(), runs)
+	s.listValues(m, &edit, runs)
 	err = s.save(m)
 	if vfs.IsShortage(err) && edit.frees() && s.spendReserve() {
 		err = s.save(m)
@@ -86,15 +89,9 @@ func (s *Set) Apply(edit Edit) error {
 	if err != nil {
 		return err
 	}
+	s.Values.Add(edit.AddedValues...)
 	if !slices.Equal(runs, old) || edit.Flushed || edit.Cleared != nil {
-		s.publish(func(v *Version) {
-			v.Runs = runs
-			if edit.Cleared != nil {
-				v.Memtables = []*memtable.Memtable{edit.Cleared}
-			} else if edit.Flushed {
-				v.Memtables = slices.Clone(v.Memtables[:1])
-			}
-		})
+		s.publish(func(v *Version) { v.Memtables, v.Runs = edit.applyToMemtables(v.Memtables), runs })
 	}
 	return nil
 }
@@ -177,6 +174,7 @@ func (s *Set) Close() (err error) {
 		err = errors.Join(err, table.Close())
 	}
 	s.Sweep()
+	err = errors.Join(err, s.Values.Close())
 	s.memory.forget()
 	for _, held := range slices.Backward(s.held) {
 		err = errors.Join(err, held.Close())

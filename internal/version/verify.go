@@ -3,7 +3,9 @@ package version
 import (
 	"context"
 	"errors"
+	"slices"
 
+	"github.com/winnow/winnow/internal/blob"
 	"github.com/winnow/winnow/internal/manifest"
 	"github.com/winnow/winnow/kv"
 	"github.com/winnow/winnow/wal"
@@ -19,16 +21,78 @@ func Verify(ctx context.Context, dir manifest.Dir) error {
 		return err
 	}
 	defer lease.Close() //nolint:errcheck // the verdict stands either way
-	found := []error{dir.Replay(lease.Manifest, func(wal.Record) {})}
+	values := blob.NewFiles(dir)
+	defer values.Close() //nolint:errcheck // only read
+	checker := NewChecker(dir, values)
+	for _, listed := range lease.ValueFiles {
+		checker.OpenValueFile(listed)
+	}
+	checker.note(dir.Replay(lease.Manifest, func(record wal.Record, _ wal.Place) {
+		record.Each(func(entry *kv.Entry) {
+			if entry.Apart && !slices.Contains(lease.Logs, entry.Pointer().File) { // the replay checks a log
+				checker.checkValue(entry)
+			}
+		})
+	}))
 	for listed := range lease.Tables {
-		table, err := dir.OpenTable(listed)
-		if err == nil {
-			err = errors.Join(table.Verify(ctx), table.Close())
-		}
+		checker.CheckTable(ctx, listed)
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		found = append(found, err)
 	}
-	return errors.Join(append(found, context.Cause(ctx))...)
+	return errors.Join(checker.Err(), context.Cause(ctx))
+}
+
+// A Checker reads tables and the values that they point to, and gathers one error for each damaged file.
+type Checker struct {
+	dir    manifest.Dir
+	values *blob.Files
+	// Skip has the value files that are not to be read, or not any further.
+	Skip  map[uint64]bool
+	found []error
+	buf   []byte
+}
+
+// NewChecker returns a checker that opens value files into values, which the caller closes.
+func NewChecker(dir manifest.Dir, values *blob.Files) *Checker {
+	return &Checker{dir: dir, values: values, Skip: map[uint64]bool{}}
+}
+
+// Err returns what has been found.
+func (c *Checker) Err() error { return errors.Join(c.found...) }
+
+func (c *Checker) note(err error) (failed bool) {
+	if err != nil {
+		c.found = append(c.found, err)
+	}
+	return err != nil
+}
+
+// OpenValueFile readies a value file for the tables that point into it.
+func (c *Checker) OpenValueFile(listed manifest.ValueFile) {
+	c.Skip[listed.Number] = c.note(c.values.OpenAll([]manifest.ValueFile{listed}))
+}
+
+// CheckTable reads all of a table, and each value that it points to.
+func (c *Checker) CheckTable(ctx context.Context, listed manifest.Table) {
+	table, err := c.dir.OpenTable(listed)
+	if c.note(err) {
+		return
+	}
+	err = table.Verify(ctx)
+	if err == nil {
+		err = table.EachPointer(func(entry *kv.Entry) error {
+			c.checkValue(entry)
+			return ctx.Err()
+		})
+	}
+	c.note(errors.Join(err, table.Close()))
+}
+
+func (c *Checker) checkValue(entry *kv.Entry) {
+	if file := entry.Pointer().File; !c.Skip[file] {
+		var err error
+		c.buf, err = c.values.AppendValue(c.buf[:0], entry)
+		c.Skip[file] = c.note(err)
+	}
 }

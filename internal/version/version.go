@@ -98,6 +98,9 @@ func (s *Set) letGoOfMemtable(m *memtable.Memtable) {
 	if s.memtableUses[m] == 0 {
 		delete(s.memtableUses, m)
 		m.Recycle()
+		if len(m.ValueFiles()) > 0 {
+			s.signalRetired()
+		}
 	}
 }
 
