@@ -30,6 +30,9 @@ type File struct {
 	mu     sync.RWMutex
 	listed manifest.ValueFile
 	reader vfs.Reader // nil once closed
+	// expected is what is about to be written to a log, at expectedAt.
+	expected   []byte
+	expectedAt int64
 
 	// The lock of its Files guards these.
 	holds   int
@@ -104,6 +107,13 @@ func (f *File) Become(name manifest.File, dataBytes int64) error {
 	return nil
 }
 
+// Expect lets bytes be read before they are in the log. They must not change until it is called again.
+func (f *File) Expect(data []byte, offset int64) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.expected, f.expectedAt = data, offset
+}
+
 // Close waits for reads in flight. Later ones fail with kv.ErrClosed.
 func (f *File) Close() error {
 	f.mu.Lock()
@@ -141,6 +151,9 @@ func (f *File) AppendStored(dst []byte, p kv.Pointer) ([]byte, error) {
 	defer f.mu.RUnlock()
 	if f.reader == nil {
 		return dst, kv.ErrClosed
+	}
+	if start := p.Offset - f.expectedAt; start >= 0 && start+int64(p.Stored) <= int64(len(f.expected)) {
+		return append(dst, f.expected[start:][:p.Stored]...), nil
 	}
 	value, err := f.read(f.reader, dst, p)
 	if f.listed.Ext != manifest.LogExt || !errors.Is(err, kv.ErrCorrupt) {

@@ -53,6 +53,7 @@ func (e *Engine) commitRecord(group []*write) (n int, _ error) {
 	}
 	e.record = append(slices.Grow(e.record[:0], wal.FrameBytes+int(total.Bytes)), make([]byte, wal.FrameBytes)...)
 	e.recordOffset, e.drafted, e.large = e.logs.current.Size(), wal.FrameBytes, false
+	defer e.hideRecord()
 	for _, w := range group {
 		w.err = e.add(w, &total)
 		if w.err != nil && errors.Is(w.err, errOutgrown) {

@@ -27,7 +27,7 @@ const MaxTurn = 10 * time.Second
 var ErrRetryTimeout = fmt.Errorf("winnow: the transaction's retry held other writers off for %v; "+
 	"its function must be quick, and must not write through the DB", MaxTurn)
 
-// errOutgrown ends a record before a retry that must wait for room, or for the writes ahead of it.
+// errOutgrown ends a record before a retry that must wait for room.
 var errOutgrown = errors.New("the retry has outgrown its room")
 
 // A retry is the part of a write that only Update uses.
@@ -52,11 +52,10 @@ type retry struct {
 // room is what has been reserved for the whole record.
 func (e *Engine) giveTurn(w *write, room *compaction.Write) (err error) {
 	r := &w.retry
-	if e.large { // the retry could not read a value that is not yet in the log
-		r.due = true
-		return errOutgrown
-	}
 	e.draft()
+	if e.large {
+		e.showRecord(e.record)
+	}
 	r.snapshot, err = e.Reader.PinDraft(e.live.SharedDraft())
 	if err != nil {
 		return err

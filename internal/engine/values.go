@@ -45,6 +45,19 @@ func (e *Engine) draftLarge() {
 	e.logs.dataBytes -= e.addPointing(entries, wal.Place{Log: log.Number, Offset: e.recordOffset + int64(e.drafted)})
 }
 
+// showRecord lets a transaction's retry read the large values ahead of it, which are not in the log yet.
+func (e *Engine) showRecord(record []byte) {
+	if log := e.versions.Values.Find(e.logs.current.Number); log != nil {
+		log.Expect(record, e.recordOffset)
+	}
+}
+
+func (e *Engine) hideRecord() {
+	if e.large {
+		e.showRecord(nil)
+	}
+}
+
 // addReplayed adds a record to the live memtable, and opens the logs that it points into.
 func (e *Engine) addReplayed(record wal.Record, at wal.Place) (err error) {
 	values, large := e.versions.Values, false
