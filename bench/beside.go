@@ -33,6 +33,8 @@ func (s *session) whileWriting(ctx context.Context, writes job, f func() error) 
 // engine takes them.
 func besideWriter(run timing) timing {
 	return func(s *session, ctx context.Context, name string) error {
+		s.hasWriter = true
+		defer func() { s.hasWriter = false }()
 		puts, err := s.whileWriting(ctx, job{next: s.addInsert}, func() error { return run(s, ctx, name) })
 		if err == nil && puts.ops > 0 {
 			s.result.Figure(name).WriterNanosPerOp = puts.nanosPerOp()

@@ -27,6 +27,7 @@ const (
 type crew struct {
 	job
 	session  *session
+	way      int // of reading
 	workers  []*worker
 	chunkOps int           // for each worker
 	perOp    time.Duration // in the last chunk, as one worker saw it
@@ -66,21 +67,42 @@ func clock() time.Duration { return time.Since(epoch) }
 func newHistogram() *hdr.Histogram { return hdr.New(1, int64(time.Hour), 2) }
 
 func (s *session) newCrew(j job, way int) (*crew, error) {
-	c := &crew{job: j, session: s, chunkOps: max(j.chunk, j.batch, 1), perOp: sampleEvery}
+	c := &crew{job: j, session: s, way: way, chunkOps: max(j.chunk, j.batch, 1), perOp: sampleEvery}
 	for range max(j.goroutines, 1) {
 		w := &worker{
 			rng:     rand.New(rand.NewPCG(s.Workload.Seed, s.streams.Add(1))),
 			script:  Script{Values: s.values},
 			latency: newHistogram(),
 		}
-		reader, err := s.engine.NewReader(way)
-		if err != nil {
+		if err := w.openReader(s.engine, way); err != nil {
 			return nil, errors.Join(err, c.close())
 		}
-		w.engine, w.reader, w.player = s.engine, reader, newPlayer(s.engine, reader)
 		c.workers = append(c.workers, w)
 	}
 	return c, nil
+}
+
+func (w *worker) openReader(engine Engine, way int) error {
+	reader, err := engine.NewReader(way)
+	if err == nil {
+		w.engine, w.reader, w.player = engine, reader, newPlayer(engine, reader)
+	}
+	return err
+}
+
+// renewViews replaces readers that keep a view. Beside a writer an old view may
+// have to step over every key written since, which no user would put up with.
+func (c *crew) renewViews() error {
+	for _, w := range c.workers {
+		old := w.reader
+		if err := w.openReader(w.engine, c.way); err != nil {
+			return err
+		}
+		if err := old.Close(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (c *crew) close() (err error) {
@@ -103,6 +125,11 @@ func (c *crew) run(ctx context.Context, d time.Duration, maxOps int) (total lap,
 				return total, err
 			}
 			untimed += clock() - start
+		}
+		if c.way > 0 && c.session.hasWriter {
+			if err := c.renewViews(); err != nil {
+				return total, err
+			}
 		}
 		ops := min(c.chunkOps, (maxOps-total.ops-1)/len(c.workers)+1)
 		chunk, err := c.playChunk(ops)

@@ -11,7 +11,7 @@ import (
 
 // measure times a job in rounds, and records the figure under name.
 func (s *session) measure(ctx context.Context, name string, j job) (*Figure, error) {
-	c, way, err := s.fastestCrew(ctx, j)
+	c, err := s.fastestCrew(ctx, j)
 	if err != nil {
 		return nil, err
 	}
@@ -32,7 +32,7 @@ func (s *session) measure(ctx context.Context, name string, j job) (*Figure, err
 	f := s.record(name, NanosPerOp, rounds...)
 	f.Ops, f.Allocs, f.Latency = total.ops, allocsPerOp, c.takeLatency()
 	if len(s.driver.Ways) > 1 && !j.live {
-		f.Way = s.driver.Ways[way]
+		f.Way = s.driver.Ways[c.way]
 	}
 	after := s.counts()
 	if after != nil {
@@ -58,13 +58,12 @@ func (s *session) roundOps(j job) int {
 
 // fastestCrew tries a job in each way that the engine can read, and returns the
 // fastest crew, warmed up.
-func (s *session) fastestCrew(ctx context.Context, j job) (*crew, int, error) {
+func (s *session) fastestCrew(ctx context.Context, j job) (*crew, error) {
 	ways := s.ways()
 	if j.live {
 		ways = 1
 	}
 	var best *crew
-	var bestWay int
 	var bestLap lap
 	for way := range ways {
 		c, err := s.newCrew(j, way)
@@ -73,7 +72,7 @@ func (s *session) fastestCrew(ctx context.Context, j job) (*crew, int, error) {
 			trial, err = c.try(ctx, s.RoundTime/4, max(s.roundOps(j)/4, 1))
 		}
 		if err == nil && (best == nil || trial.nanosPerOp() < bestLap.nanosPerOp()) {
-			best, c, bestWay, bestLap = c, best, way, trial
+			best, c, bestLap = c, best, trial
 		}
 		if c != nil {
 			err = errors.Join(err, c.close())
@@ -82,10 +81,10 @@ func (s *session) fastestCrew(ctx context.Context, j job) (*crew, int, error) {
 			if best != nil {
 				err = errors.Join(err, best.close())
 			}
-			return nil, 0, err
+			return nil, err
 		}
 	}
-	return best, bestWay, nil
+	return best, nil
 }
 
 // try runs twice and returns the second lap, since the first warms caches for

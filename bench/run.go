@@ -100,6 +100,7 @@ type session struct {
 	state  storeState
 	// checked is set if the whole store has been checked since its last write.
 	checked   bool
+	hasWriter bool // beside the phase under way
 	abilities abilities
 	memory    *watcher
 	liveBytes int64 // of keys and values; counted only by a load that overwrites

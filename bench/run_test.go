@@ -132,6 +132,38 @@ func TestNoLookupRepeatsAKey(t *testing.T) {
 	}
 }
 
+func TestAKeptViewIsRenewedOnlyBesideAWriter(t *testing.T) {
+	for phase, wantRenewed := range map[string]bool{"miss": false, "miss-beside-writer": true} {
+		var views int
+		config, right := small(t, phase), rightDriver()
+		config.Progress = func(name string) {
+			if name == phase {
+				views = 0
+			}
+		}
+		_, err := Run(t.Context(), Driver{Ways: []string{"direct", "kept"}, Open: func(setup Setup) (Engine, error) {
+			engine, err := right.Open(setup)
+			return viewCounter{engine, &views}, err
+		}}, config)
+		// The phase opens one view, and the check after a writer another.
+		if err != nil || (views > 2) != wantRenewed {
+			t.Errorf("%s: %d views, %v", phase, views, err)
+		}
+	}
+}
+
+type viewCounter struct {
+	Engine
+	views *int
+}
+
+func (e viewCounter) NewReader(way int) (Reader, error) {
+	if way > 0 {
+		*e.views++
+	}
+	return e.Engine.NewReader(way)
+}
+
 func TestALoadCutShortSaysSoAndStoresEverything(t *testing.T) {
 	config := small(t, "scan")
 	config.LoadTime = time.Nanosecond

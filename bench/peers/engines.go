@@ -22,9 +22,11 @@ const (
 
 const survivesKill = "survives a killed process"
 
+var winnowDriver = bench.Winnow(winnow.Options{})
+
 // drivers are the engines in this build. RocksDB joins them under its build tag.
 var drivers = []bench.Driver{
-	bench.Winnow(winnow.Options{}),
+	winnowDriver,
 	pebbleDriver,
 	badgerDriver("badger", true),
 	badgerDriver("badger-raw", false),
@@ -43,23 +45,30 @@ func driverNamesWithout(name string) []string {
 	return slices.DeleteFunc(driverNames(), func(other string) bool { return other == name })
 }
 
-// applyEngine is Winnow without its bulk path, so that it is loaded through Apply.
-const applyEngine = "winnow-apply"
+const (
+	// applyEngine is Winnow without its bulk path, so that it is loaded through Apply.
+	applyEngine = "winnow-apply"
+	// defaultCacheEngine is Winnow with its default cache, whatever the others get.
+	defaultCacheEngine = "winnow-default-cache"
+)
 
-func applyDriver() bench.Driver {
-	driver := bench.Winnow(winnow.Options{})
-	open := driver.Open
-	driver.Name = applyEngine
-	driver.Open = func(setup bench.Setup) (bench.Engine, error) {
-		engine, err := open(setup)
+// variants open Winnow in other ways. They run only when named.
+var variants = map[string]func(bench.Setup) (bench.Engine, error){
+	applyEngine: func(setup bench.Setup) (bench.Engine, error) {
+		engine, err := winnowDriver.Open(setup)
 		return struct{ bench.Engine }{engine}, err
-	}
-	return driver
+	},
+	defaultCacheEngine: func(setup bench.Setup) (bench.Engine, error) {
+		setup.CacheBytes = 0
+		return winnowDriver.Open(setup)
+	},
 }
 
 func driverNamed(name string) (bench.Driver, error) {
-	if name == applyEngine {
-		return applyDriver(), nil
+	if variants[name] != nil {
+		driver := winnowDriver
+		driver.Name, driver.Open = name, variants[name]
+		return driver, nil
 	}
 	i := slices.Index(driverNames(), name)
 	if i < 0 {

@@ -22,7 +22,8 @@ func (r rival) title() string { return "vs " + r.name }
 var (
 	goLSMs     = rival{"Go LSM", []string{"pebble", "badger", "badger-raw", "goleveldb"}}
 	rivals     = []rival{goLSMs, {"RocksDB", []string{"rocksdb"}}, {"bbolt", []string{"bbolt"}}}
-	allEngines = slices.Concat([]string{"winnow", applyEngine}, goLSMs.engines, []string{"rocksdb", "bbolt"})
+	ownApply   = rival{"Apply", []string{applyEngine}}
+	allEngines = slices.Concat([]string{"winnow", applyEngine, defaultCacheEngine}, goLSMs.engines, []string{"rocksdb", "bbolt"})
 )
 
 // A heat is every engine's results on one workload by one method. Results that

@@ -35,10 +35,14 @@ var sections = []section{
 		command: "rows", heading: "Rows under a prefix", rivals: rivals, only: []string{"row-", "miss", "seek"},
 		headlines: []string{"row-miss", "row-empty-scan", "row-scan"},
 	},
-	{command: "values", heading: "Large values", rivals: rivals, headlines: []string{"put", "hit", "scan", "written-over-stored", "disk-over-live"}},
 	{
-		command: "ingest", heading: "Loading in bulk", rivals: append(slices.Clone(rivals), rival{"Apply", []string{applyEngine}}),
-		only: []string{"load-settled", "ingest-cpu", "miss", "hit", "disk", "written", "settle-memory"}, headlines: []string{"load-settled", "settle-memory"},
+		command: "values", heading: "Large values", rivals: rivals,
+		only:      []string{"hit", "put", "scan", "load-", "written-over", "disk-over", "peak-disk"},
+		headlines: []string{"put", "hit", "scan", "written-over-stored", "disk-over-live"},
+	},
+	{
+		command: "ingest", heading: "Loading in bulk", rivals: append(slices.Clone(rivals), ownApply),
+		only: []string{"load-settled", "ingest", "miss", "hit", "disk", "written", "settle-memory"}, headlines: []string{"load-settled", "settle-memory"},
 	},
 	{command: "day", heading: "The full day"},
 }
@@ -116,15 +120,20 @@ func legend(met []rival) string {
 func (s section) rows(met []rival, notes *footnotes) [][]string {
 	rows := [][]string{s.row("", func(h *heat) string { return h.label })}
 	for _, title := range s.heats[0].titles {
-		shown := s.only == nil || slices.ContainsFunc(s.only, func(start string) bool { return strings.HasPrefix(title.Name, start) })
-		if shown {
+		if s.shows(title.Name) {
 			rows = appendUnlessBlank(rows, s.row(title.Text, func(h *heat) string { return h.cell(title.Name, met, notes) }))
 		}
 	}
 	for _, own := range ownRatios {
-		rows = appendUnlessBlank(rows, s.row(own.title, func(h *heat) string { return own.of(h, "winnow") }))
+		if s.shows(own.over) {
+			rows = appendUnlessBlank(rows, s.row(own.title, func(h *heat) string { return own.of(h, "winnow") }))
+		}
 	}
 	return rows
+}
+
+func (s section) shows(figure string) bool {
+	return s.only == nil || slices.ContainsFunc(s.only, func(start string) bool { return strings.HasPrefix(figure, start) })
 }
 
 func (s section) row(title string, cell func(*heat) string) []string {
@@ -147,7 +156,7 @@ func (h *heat) cell(name string, met []rival, notes *footnotes) string {
 	for _, r := range met {
 		lead := h.lead(name, r)
 		leads, compared = append(leads, cmp.Or(lead.String(), "–")), compared || lead != nil
-		if r.name != "Apply" { // that it loads in batches needs no note
+		if r.name != ownApply.name { // that it loads in batches needs no note
 			marks += notes.mark(r.name, h.best(name, r.engines))
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
@@ -21,11 +22,19 @@ var pebbleDriver = bench.Driver{
 }
 
 func openPebble(setup bench.Setup) (bench.Engine, error) {
+	// Pebble charges its memtables, and one spare, to its cache. Under load that
+	// would leave a small cache no room even for filters, so from the first write
+	// on it has their size as well.
+	const memtables = 4
+	const memtableRoom = (memtables + 1) * memtableBytes
+	cache := pebble.NewCache(setup.CacheBytes + memtableRoom)
+	defer cache.Unref()
+	makeRoom := sync.OnceFunc(cache.Reserve(memtableRoom))
 	opts := &pebble.Options{
-		CacheSize:                   setup.CacheBytes,
+		Cache:                       cache,
 		FormatMajorVersion:          pebble.FormatNewest,
 		MemTableSize:                memtableBytes,
-		MemTableStopWritesThreshold: 4,
+		MemTableStopWritesThreshold: memtables,
 		LBaseMaxBytes:               firstLevelBytes,
 		CompactionConcurrencyRange:  func() (int, int) { return 1, 2 },
 		MaxOpenFiles:                10_000,
@@ -46,7 +55,7 @@ func openPebble(setup bench.Setup) (bench.Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	return withExpiry(&pebbleEngine{db, setup.Dir, opts, &pebble.WriteOptions{Sync: setup.Sync}}, setup), nil
+	return withExpiry(&pebbleEngine{db, setup.Dir, opts, &pebble.WriteOptions{Sync: setup.Sync}, makeRoom}, setup), nil
 }
 
 // separateLargeValues takes its depth and its lack of rewrites from Pebble's own benchmark.
@@ -68,17 +77,23 @@ type quietLogger struct{ pebble.Logger }
 func (quietLogger) Infof(string, ...any) {}
 
 type pebbleEngine struct {
-	db    *pebble.DB
-	dir   string
-	opts  *pebble.Options
-	write *pebble.WriteOptions
+	db       *pebble.DB
+	dir      string
+	opts     *pebble.Options
+	write    *pebble.WriteOptions
+	makeRoom func() // in the cache, for memtables
 }
 
-func (e *pebbleEngine) Put(key, value []byte) error { return e.db.Set(key, value, e.write) }
-func (e *pebbleEngine) Delete(key []byte) error     { return e.db.Delete(key, e.write) }
-func (e *pebbleEngine) Close() error                { return e.db.Close() }
+func (e *pebbleEngine) Delete(key []byte) error { return e.db.Delete(key, e.write) }
+func (e *pebbleEngine) Close() error            { return e.db.Close() }
+
+func (e *pebbleEngine) Put(key, value []byte) error {
+	e.makeRoom()
+	return e.db.Set(key, value, e.write)
+}
 
 func (e *pebbleEngine) PutBatch(keys, values [][]byte) error {
+	e.makeRoom()
 	batch := e.db.NewBatch()
 	for i, key := range keys {
 		_ = batch.Set(key, values[i], nil) // only an indexed batch can fail
