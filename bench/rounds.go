@@ -6,48 +6,40 @@ import (
 	"errors"
 	"math"
 	"runtime"
+	"slices"
 	"time"
 )
 
-// measure times a job in rounds, and records the figure under name.
-func (s *session) measure(ctx context.Context, name string, j job) (*Figure, error) {
-	c, err := s.fastestCrew(ctx, j)
+// measure times a job in rounds, and records the figure of the fastest way to read under name.
+func (s *session) measure(ctx context.Context, name string, j job) (_ *Figure, err error) {
+	all, err := s.tryWays(ctx, j)
+	defer func() {
+		for _, c := range all {
+			err = errors.Join(err, c.close())
+		}
+	}()
 	if err != nil {
 		return nil, err
 	}
-	c.takeLatency()
-	var rounds []float64
-	var total lap
-	allocs, counts := mallocs(), s.counts()
+	// Beside a writer the store changes too fast for a short trial to choose a
+	// way, so all of them take their rounds in turn.
+	timed := all
+	if !s.hasWriter {
+		timed = []*contender{slices.MinFunc(all, func(a, b *contender) int { return cmp.Compare(a.trial, b.trial) })}
+	}
 	for range s.Rounds {
-		round, err := c.run(ctx, s.RoundTime, s.roundOps(j))
-		if err != nil {
-			return nil, errors.Join(err, c.close())
-		}
-		rounds = append(rounds, round.nanosPerOp())
-		total.add(round)
-	}
-	ops := float64(total.ops)
-	allocsPerOp := float64(mallocs()-allocs) / ops
-	f := s.record(name, NanosPerOp, rounds...)
-	f.Ops, f.Allocs, f.Latency = total.ops, allocsPerOp, c.takeLatency()
-	if len(s.driver.Ways) > 1 && !j.live {
-		f.Way = s.driver.Ways[c.way]
-	}
-	after := s.counts()
-	if after != nil {
-		f.Filters = &Filters{
-			BlockReads:     float64(after.BlockReads-counts.BlockReads) / ops,
-			FalsePositives: float64(after.FalsePositives-counts.FalsePositives) / ops,
-			Predicted:      after.PredictedFalsePositives,
-			BitsPerKey:     after.FilterBitsPerKey,
-			Levels:         after.Levels,
+		for _, c := range timed {
+			if err := c.runRound(ctx); err != nil {
+				return nil, err
+			}
 		}
 	}
+	best := slices.MinFunc(timed, func(a, b *contender) int { return cmp.Compare(quantile(a.rounds, 0.5), quantile(b.rounds, 0.5)) })
+	f := best.record(name)
 	if j.check != nil {
-		err = j.check(c.workers[0].reader)
+		err = j.check(best.workers[0].reader)
 	}
-	return f, errors.Join(err, c.close())
+	return f, err
 }
 
 func (s *session) ways() int { return max(len(s.driver.Ways), 1) }
@@ -56,35 +48,70 @@ func (s *session) roundOps(j job) int {
 	return min(cmp.Or(s.RoundOps, math.MaxInt), cmp.Or(j.maxOps, math.MaxInt))
 }
 
-// fastestCrew tries a job in each way that the engine can read, and returns the
-// fastest crew, warmed up.
-func (s *session) fastestCrew(ctx context.Context, j job) (*crew, error) {
+// A contender is a crew that reads in one way, with what its rounds came to.
+type contender struct {
+	*crew
+	trial  float64 // nanoseconds for each operation
+	rounds []float64
+
+	ops                                int
+	allocs, blockReads, falsePositives uint64
+}
+
+// tryWays warms up a crew for each way that the engine can do a job. The caller
+// closes them, even after an error.
+func (s *session) tryWays(ctx context.Context, j job) (all []*contender, _ error) {
 	ways := s.ways()
 	if j.live {
 		ways = 1
 	}
-	var best *crew
-	var bestLap lap
 	for way := range ways {
 		c, err := s.newCrew(j, way)
-		var trial lap
-		if err == nil {
-			trial, err = c.try(ctx, s.RoundTime/4, max(s.roundOps(j)/4, 1))
-		}
-		if err == nil && (best == nil || trial.nanosPerOp() < bestLap.nanosPerOp()) {
-			best, c, bestLap = c, best, trial
-		}
-		if c != nil {
-			err = errors.Join(err, c.close())
-		}
 		if err != nil {
-			if best != nil {
-				err = errors.Join(err, best.close())
-			}
-			return nil, err
+			return all, err
+		}
+		trial, err := c.try(ctx, s.RoundTime/4, max(s.roundOps(j)/4, 1))
+		all = append(all, &contender{crew: c, trial: trial.nanosPerOp()})
+		if err != nil {
+			return all, err
+		}
+		c.takeLatency()
+	}
+	return all, nil
+}
+
+func (c *contender) runRound(ctx context.Context) error {
+	s := c.session
+	before, allocs := s.counts(), mallocs()
+	round, err := c.run(ctx, s.RoundTime, s.roundOps(c.job))
+	c.allocs += mallocs() - allocs
+	c.rounds, c.ops = append(c.rounds, round.nanosPerOp()), c.ops+round.ops
+	if before != nil {
+		after := s.counts()
+		c.blockReads += after.BlockReads - before.BlockReads
+		c.falsePositives += after.FalsePositives - before.FalsePositives
+	}
+	return err
+}
+
+func (c *contender) record(name string) *Figure {
+	s, ops := c.session, float64(c.ops)
+	f := s.record(name, NanosPerOp, c.rounds...)
+	f.Ops, f.Allocs, f.Latency = c.ops, float64(c.allocs)/ops, c.takeLatency()
+	if len(s.driver.Ways) > 1 && !c.live {
+		f.Way = s.driver.Ways[c.way]
+	}
+	counts := s.counts()
+	if counts != nil {
+		f.Filters = &Filters{
+			BlockReads:     float64(c.blockReads) / ops,
+			FalsePositives: float64(c.falsePositives) / ops,
+			Predicted:      counts.PredictedFalsePositives,
+			BitsPerKey:     counts.FilterBitsPerKey,
+			Levels:         counts.Levels,
 		}
 	}
-	return best, nil
+	return f
 }
 
 // try runs twice and returns the second lap, since the first warms caches for
