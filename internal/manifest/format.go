@@ -23,6 +23,7 @@ const (
 	tagLabel      kv.Tag = 8
 	tagValueFile  kv.Tag = 9
 	tagPrefixRule kv.Tag = 10
+	tagBackup     kv.Tag = 14
 )
 
 // An encoder writes each key once, since all the inputs of a compaction are
@@ -77,6 +78,9 @@ func (m *Manifest) Encode() []byte {
 	}
 	if len(m.Label) > 0 {
 		e.add(tagLabel, kv.AppendBytes(nil, m.Label))
+	}
+	if m.IsBackup {
+		e.add(tagBackup, nil)
 	}
 	return kv.AppendChecksum(e.data, 0, 0)
 }
@@ -153,6 +157,8 @@ func (d *decoder) decode(tag kv.Tag, f *kv.Fields) (known bool) {
 		}
 	case tagLabel:
 		d.Label = append([]byte(nil), f.Bytes()...)
+	case tagBackup:
+		d.IsBackup = true
 	default:
 		return false
 	}

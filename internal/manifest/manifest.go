@@ -41,6 +41,8 @@ type Manifest struct {
 	PrefixRule kv.PrefixRule
 	// Label is the user's, and means nothing to the store.
 	Label []byte
+	// IsBackup is set by a backup, and cleared by a writer's first edit.
+	IsBackup bool
 }
 
 // MaxLabelBytes keeps the manifest small, as every edit writes it whole.

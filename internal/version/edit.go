@@ -121,7 +121,7 @@ func (e *Edit) applyToMemtables(old []*memtable.Memtable) []*memtable.Memtable {
 
 // applyToManifest returns the manifest after the edit, which left these runs.
 func (e *Edit) applyToManifest(m manifest.Manifest, runs []*sstable.Run) *manifest.Manifest {
-	m.Runs = manifest.List(runs)
+	m.Runs, m.IsBackup = manifest.List(runs), false
 	m.Logs = slices.DeleteFunc(slices.Concat(m.Logs, e.AddedLogs), func(n uint64) bool { return slices.Contains(e.DeletedLogs, n) })
 	m.FlushedRecords += e.FlushedRecords
 	if len(e.DeletedLogs) > 0 {

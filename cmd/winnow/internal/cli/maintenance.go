@@ -50,8 +50,8 @@ func newCheckpointCommand() *cobra.Command {
 		Use:   "checkpoint DIR TO",
 		Short: "Copy a store, even a live one, to a new directory",
 		Long: `Checkpoint makes a store in TO, which must not exist. Where it can, it shares tables
-by hard links, which is quick and takes no space; for a backup, choose another disk.`,
-		Example: `  winnow checkpoint db /mnt/backup/db-monday`,
+by hard links, which is quick and takes no space. For a copy that shares nothing, see backup.`,
+		Example: `  winnow checkpoint db db-monday`,
 		Args:    argCount(2, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return readFewKeys(args[0], func(db *winnow.DB) error {

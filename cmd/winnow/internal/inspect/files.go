@@ -130,6 +130,9 @@ func (p *printer) manifest() error {
 	if m.StoreID != 0 {
 		details = append(details, fmt.Sprintf("store %016x, trusted time %s", m.StoreID, instant(m.Clock.Trusted)))
 	}
+	if m.IsBackup {
+		details = append(details, "a backup, which no writer has changed")
+	}
 	if m.PrefixRule.Exists() {
 		details = append(details, fmt.Sprint("prefix rule ", m.PrefixRule))
 	}
