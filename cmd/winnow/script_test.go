@@ -3,10 +3,12 @@ package main
 import (
 	"bytes"
 	"compress/gzip"
+	"encoding/base64"
 	"errors"
 	"flag"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -75,6 +77,12 @@ func TestScripts(t *testing.T) {
 		// numbers FILE N WIDTH writes the lines 1 to N, padded with zeros.
 		"numbers": func(ts *testscript.TestScript, _ bool, args []string) {
 			ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(numbers(number(ts, args[1]), number(ts, args[2]))), 0o600))
+		},
+		// noise VAR N sets VAR to N bytes of text that do not compress.
+		"noise": func(ts *testscript.TestScript, _ bool, args []string) {
+			data := make([]byte, number(ts, args[1]))
+			_, _ = rand.NewChaCha8([32]byte{}).Read(data)
+			ts.Setenv(args[0], base64.StdEncoding.EncodeToString(data)[:len(data)])
 		},
 		// pick VAR PATTERN sets VAR to the first file that matches.
 		"pick": func(ts *testscript.TestScript, _ bool, args []string) {

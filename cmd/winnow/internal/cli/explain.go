@@ -84,9 +84,9 @@ func newInspectCommand() *cobra.Command {
 	var opts inspect.Options
 	cmd := &cobra.Command{
 		Use:   "inspect FILE",
-		Short: "Show the layout of a table, a log or a manifest",
-		Long: `Inspect lists a file's parts with their offsets and checksums. It checks them all,
-and exits with 1 if any is damaged. Of many like parts it lists only the first few,
+		Short: "Show the layout of a table, a log, a value file or a manifest",
+		Long: `Inspect lists a file's parts with their offsets and checksums. It checks all that have
+one, and exits with 1 if any is damaged. Of many like parts it lists only the first few,
 and the damaged ones.`,
 		Example: `  winnow inspect db/MANIFEST
   winnow inspect db/000000000002.sst --all`,

@@ -79,6 +79,9 @@ func newVerifyCommand() *cobra.Command {
 				if stats.PrefixFilterBytes > 0 {
 					text += ", with " + size(stats.PrefixFilterBytes) + " of prefix filters"
 				}
+				if stats.ValueFiles > 0 {
+					text += "; " + count(int64(stats.ValueFiles), "value file") + ", " + size(stats.ValueBytes)
+				}
 				return printReport(cmd, verdict{true, []damage{}}, text)
 			case errors.Is(err, winnow.ErrCorrupt):
 				found := damageIn(err)

@@ -61,6 +61,9 @@ func formatStats(s winnow.Stats) string {
 	if s.MemtableEntries > 0 {
 		fmt.Fprintf(&text, "\nmemtable: %s from the log, not yet in a table", count(s.MemtableEntries, "entry"))
 	}
+	if s.ValueFiles > 0 {
+		fmt.Fprintf(&text, "\nlarge values: %s in %s", size(s.ValueBytes), count(int64(s.ValueFiles), "value file"))
+	}
 	fmt.Fprintf(&text, "\ndisk: %s in all, about %s live", size(s.DiskBytes), size(s.LiveBytes))
 	if s.PinnedBytes > 0 {
 		fmt.Fprintf(&text, ", %s kept only for readers", size(s.PinnedBytes))

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/winnow/winnow/cmd/winnow/internal/printable"
+	"github.com/winnow/winnow/internal/blob"
 	"github.com/winnow/winnow/internal/manifest"
 	"github.com/winnow/winnow/kv"
 	"github.com/winnow/winnow/sstable"
@@ -46,6 +47,9 @@ func (p *printer) section(t *sstable.Table, s sstable.Section) (note string, det
 		}
 		return fmt.Sprintf("block %d, %s", s.Index, entryCount(len(entries))), p.details(len(entries), func(i int) string {
 			e := entries[i]
+			if e.Apart {
+				return fmt.Sprintf("%s (shared %d) = %s%s", operation(e.Entry), e.SharedBytes, pointer(e.Pointer()), expiry(e.Expiry))
+			}
 			return fmt.Sprintf("%s (shared %d, value %d)%s", operation(e.Entry), e.SharedBytes, e.ValueBytes, expiry(e.Expiry))
 		})
 	case sstable.ValuesSection:
@@ -70,6 +74,9 @@ func (p *printer) section(t *sstable.Table, s sstable.Section) (note string, det
 			details = append(details, fmt.Sprintf("prefix filter: rule %v, prefixes %d, %.1f bits a prefix",
 				f.Rule, f.Prefixes, float64(8*f.Bytes())/float64(max(f.Prefixes, 1))))
 		}
+		details = append(details, p.details(len(t.ValueFiles), func(i int) string {
+			return fmt.Sprintf("points to %d bytes of value file %d", t.ValueFiles[i].Bytes, t.ValueFiles[i].File)
+		})...)
 		return "", append(details, p.details(len(t.RangeTombstones), func(i int) string { return "deleted range " + bounds(t.RangeTombstones[i]) })...)
 	case sstable.Footer:
 		return fmt.Sprintf("table %d, and where its properties are", t.Number), nil
@@ -77,12 +84,37 @@ func (p *printer) section(t *sstable.Table, s sstable.Section) (note string, det
 	return fmt.Sprintf("version %d", s.Items), nil
 }
 
-func (p *printer) log() error {
+// valueFile shows a former log as a log. Any other has no parts of its own.
+func (p *printer) valueFile() error {
+	file, err := os.Open(p.name)
+	if err != nil {
+		return err
+	}
+	defer file.Close() //nolint:errcheck // only read
+	wasLog, err := blob.WasLog(file, p.name)
+	if err != nil {
+		return err
+	}
+	if wasLog {
+		return p.log("value file")
+	}
+	magic := make([]byte, kv.MagicBytes)
+	if _, err := file.ReadAt(magic, 0); err != nil {
+		return err
+	}
+	p.begin("value file")
+	p.print(stamp(magic))
+	p.print(part{Offset: kv.MagicBytes, Bytes: p.size - kv.MagicBytes, Kind: "values",
+		Note: "not checked here; their places and checksums are in the tables, and verify reads both"})
+	return nil
+}
+
+func (p *printer) log(kind string) error {
 	number, parts, err := wal.Layout(vfs.OS, p.name)
 	if err != nil {
 		return err
 	}
-	p.begin("log")
+	p.begin(kind)
 	for r := range parts {
 		if !p.going() {
 			break
@@ -122,9 +154,7 @@ func (p *printer) manifest() error {
 	}
 	p.size = int64(len(data))
 	p.begin("manifest")
-	sumEndingAt := func(end int64) string { return checksum(binary.LittleEndian.Uint32(data[end-kv.ChecksumBytes:])) }
-	p.print(part{Bytes: kv.MagicBytes, Checksum: sumEndingAt(kv.MagicBytes), Kind: "stamp",
-		Note: fmt.Sprintf("%s, version %d", data[:8], binary.LittleEndian.Uint32(data[8:]))})
+	p.print(stamp(data[:kv.MagicBytes]))
 
 	details := []string{fmt.Sprintf("next file number %d; %d bytes ever flushed, %d ever merged", m.NextNumber, m.FlushedBytes, m.CompactedBytes)}
 	if m.StoreID != 0 {
@@ -155,12 +185,24 @@ func (p *printer) manifest() error {
 			return text
 		})...)
 	}
+	details = append(details, p.details(len(m.ValueFiles), func(i int) string {
+		return fmt.Sprintf("value file %s, %d bytes", m.ValueFiles[i].Name(), m.ValueFiles[i].Size)
+	})...)
 	for _, c := range m.Compactions {
 		first := slices.IndexFunc(m.Runs, func(run manifest.Run) bool { return run.ID == c.Runs[0] })
 		details = append(details, fmt.Sprintf("a compaction of levels %d to %d has come to %s", first, first+len(c.Runs)-1, quoted(c.From)))
 	}
-	p.print(part{Offset: kv.MagicBytes, Bytes: p.size - kv.MagicBytes, Checksum: sumEndingAt(p.size), Kind: "files", Details: details})
+	p.print(part{Offset: kv.MagicBytes, Bytes: p.size - kv.MagicBytes, Checksum: lastChecksum(data), Kind: "files", Details: details})
 	return nil
+}
+
+func stamp(magic []byte) part {
+	return part{Bytes: kv.MagicBytes, Checksum: lastChecksum(magic), Kind: "stamp",
+		Note: fmt.Sprintf("%s, version %d", magic[:8], binary.LittleEndian.Uint32(magic[8:]))}
+}
+
+func lastChecksum(data []byte) string {
+	return checksum(binary.LittleEndian.Uint32(data[len(data)-kv.ChecksumBytes:]))
 }
 
 func checksum(sum uint32) string { return fmt.Sprintf("%08x", sum) }
@@ -189,13 +231,23 @@ func operation(e kv.Entry) string {
 }
 
 func logEntry(e kv.Entry) string {
-	switch e.Kind {
-	case kv.DeleteRange:
+	switch {
+	case e.Kind == kv.DeleteRange:
 		return "delete " + bounds(kv.Range{Start: e.Key, End: e.Value})
-	case kv.Put:
+	case e.Apart:
+		return operation(e) + " = " + pointer(e.Pointer()) + expiry(e.Expiry)
+	case e.Kind == kv.Put:
 		return operation(e) + " = " + quoted(e.Value) + expiry(e.Expiry)
 	}
 	return operation(e)
+}
+
+func pointer(p kv.Pointer) string {
+	text := fmt.Sprintf("%d bytes at %d of file %d", p.Size, p.Offset, p.File)
+	if p.Stored < p.Size {
+		text += fmt.Sprintf(", compressed to %d", p.Stored)
+	}
+	return text
 }
 
 func expiry(t kv.Time) string {

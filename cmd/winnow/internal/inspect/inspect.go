@@ -1,4 +1,4 @@
-// Package inspect prints the annotated layout of a table, a log or a manifest.
+// Package inspect prints the annotated layout of a table, a log, a value file or a manifest.
 // The formats' own packages do the decoding.
 package inspect
 
@@ -47,11 +47,14 @@ func Write(ctx context.Context, w io.Writer, name string, opts Options) error {
 	case ext == manifest.TableExt:
 		err = p.table()
 	case ext == manifest.LogExt:
-		err = p.log()
+		err = p.log("log")
+	case ext == manifest.ValueExt:
+		err = p.valueFile()
 	case strings.HasPrefix(filepath.Base(name), manifest.FileName):
 		err = p.manifest()
 	default:
-		return fmt.Errorf("%s is not a table (%s), a log (%s) or a %s", name, manifest.TableExt, manifest.LogExt, manifest.FileName)
+		return fmt.Errorf("%s is not a table (%s), a log (%s), a value file (%s) or a %s",
+			name, manifest.TableExt, manifest.LogExt, manifest.ValueExt, manifest.FileName)
 	}
 	if err != nil {
 		return err
