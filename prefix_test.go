@@ -425,6 +425,17 @@ var seekings = []struct {
 			return nil
 		}))
 	}},
+	{"in a snapshot that is a little older", func(g *graveyard, i int) {
+		snapshot, err := g.Snapshot()
+		check(g.t, err)
+		for n := range 20 {
+			check(g.t, g.Put(key(g.start+20*i+n), nil))
+			check(g.t, g.Delete(key(g.start+20*i+n)))
+		}
+		g.seekBothWays(g)
+		g.seekBothWays(snapshot)
+		check(g.t, snapshot.Close())
+	}},
 	{"across flushes", func(g *graveyard, i int) {
 		check(g.t, g.Put(g.liveKey(), nil))
 		if i < 3 {

@@ -2,6 +2,7 @@ package compaction
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"runtime"
@@ -49,7 +50,7 @@ func MemtableInput(m memtable.Snapshot) *Input {
 	return &Input{Cursor: m.Source(new(memtable.Cursor)).Cursor, RangeTombstones: m.RangeTombstones()}
 }
 
-// An Output writes new tables: for a flush, a compaction, a checkpoint or a repair.
+// An Output writes new tables: for a flush, a compaction, an ingest, a checkpoint or a repair.
 type Output struct {
 	Dir manifest.Dir
 	// NextNumber numbers the tables.
@@ -59,6 +60,8 @@ type Output struct {
 	// Older are the runs beneath the output, and Now decides what has expired.
 	Older []*sstable.Run
 	Now   kv.Time
+	// Temporary tables are not synced, since they will never join the store.
+	Temporary bool
 
 	// Tables are those written so far: synced, and open.
 	Tables []*sstable.Table
@@ -85,7 +88,7 @@ func (s *State) NewOutput(dir manifest.Dir, nextNumber *atomic.Uint64, run Prosp
 // worth keeping. After an error, call Discard.
 func (o *Output) WriteRun(ctx context.Context, in *Input) (*sstable.Run, error) {
 	id := o.NextNumber.Add(1) - 1
-	o.Options.Epoch = id
+	o.Options.Epoch = cmp.Or(o.Options.Epoch, id)
 	for !in.Done {
 		if err := errors.Join(o.writeTable(ctx, in), context.Cause(ctx)); err != nil {
 			return nil, err
@@ -215,7 +218,11 @@ func (o *Output) add(entry *kv.Entry, value []byte) error {
 
 func (o *Output) start() error {
 	table := manifest.NewTable(o.NextNumber.Add(1) - 1)
-	file, err := o.Dir.FS.Create(o.Dir.PathOf(table), vfs.Bulk)
+	use := vfs.Bulk
+	if o.Temporary {
+		use = vfs.UnsyncedLog
+	}
+	file, err := o.Dir.FS.Create(o.Dir.PathOf(table), use)
 	if err != nil {
 		return err
 	}
@@ -252,7 +259,7 @@ func (o *Output) finish(in *Input, end []byte, tombstones kv.Ranges) error {
 	err := o.writer.Finish(tombstones)
 	writers.Put(o.writer)
 	o.writer = nil
-	if err == nil {
+	if err == nil && !o.Temporary {
 		err = vfs.Sync(file)
 	}
 	if err := errors.Join(err, file.Close()); err != nil {
@@ -277,6 +284,13 @@ func (o *Output) Bytes() (total int64) {
 		total += table.Size
 	}
 	return total
+}
+
+// Take takes over the files of an output that has stopped. Its tables follow o's own.
+func (o *Output) Take(from *Output) {
+	o.TakeValues(from)
+	o.Tables, from.Tables = append(o.Tables, from.Tables...), nil
+	o.files = append(o.files, from.Discard()...)
 }
 
 // Commit forgets the files written so far, which have joined the store.

@@ -89,6 +89,16 @@ func (o *Output) finishValues() error {
 	return err
 }
 
+// TakeValues takes over the value files that another output has finished.
+func (o *Output) TakeValues(from *Output) {
+	for _, file := range from.Values.Files {
+		name := file.Listed().File
+		o.Values.Files, o.files = append(o.Values.Files, file), append(o.files, name)
+		from.files = slices.DeleteFunc(from.files, func(f manifest.File) bool { return f == name })
+	}
+	from.Values.Files = nil
+}
+
 func (v *Values) discard() {
 	if v.writer != nil {
 		v.writer.Abort()

@@ -177,11 +177,23 @@ func (m *Merge) requeue() {
 // sink moves place i back to where it belongs. Runs are few and the largest
 // usually stays in front, so a sorted slice does less work than a heap.
 func (m *Merge) sink(i int) {
-	for queue := m.queue; i+1 < len(queue); i++ {
-		a, b := queue[i], queue[i+1]
-		if order := bytes.Compare(a.entry.Key, b.entry.Key) * int(m.dir); order < 0 || order == 0 && a.age < b.age {
-			return
-		}
-		queue[i], queue[i+1] = b, a
+	queue, source := m.queue, m.queue[i]
+	if i+1 >= len(queue) || m.before(source, queue[i+1]) {
+		return
 	}
+	passed := i + 1 // the last that it is known to go behind
+	for n := len(queue) - passed; n > 1; {
+		half := n / 2
+		if m.before(queue[passed+half], source) {
+			passed += half
+		}
+		n -= half
+	}
+	copy(queue[i:], queue[i+1:passed+1])
+	queue[passed] = source
+}
+
+func (m *Merge) before(a, b *Source) bool {
+	order := bytes.Compare(a.entry.Key, b.entry.Key) * int(m.dir)
+	return order < 0 || order == 0 && a.age < b.age
 }

@@ -2,6 +2,7 @@ package memtable
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/google/btree"
 
@@ -33,6 +34,15 @@ type deadRange struct {
 func (d deadRange) bytes() int { return len(d.Start) + len(d.End) + deadRangeOverhead }
 
 type deadTree = btree.BTreeG[deadRange]
+
+// A report replaces the ranges within it, but holds only from its own snapshot on. So
+// for older snapshots the last few trees are kept, the most recently useful first.
+const maxReplaced = 8
+
+type replacedDead struct {
+	tree *deadTree
+	done ref // it knows of no later put
+}
 
 // deadRanges do not overlap. The zero value is empty.
 type deadRanges struct {
@@ -130,6 +140,9 @@ func (s Snapshot) AddDeadRange(r kv.Range, now kv.Time, steps int) {
 	for _, entry := range o.records.after(s.horizon, done) {
 		added.revive(entry)
 	}
+	if shown := o.dead.Load(); shown != nil {
+		o.replacedDead = slices.Insert(o.replacedDead[:min(len(o.replacedDead), maxReplaced-1)], 0, replacedDead{shown, done})
+	}
 	o.deadRanges.cut(r)
 	added.each(o.deadRanges.add)
 	o.showDeadRanges()
@@ -146,7 +159,23 @@ func (s Snapshot) DeadRange(key []byte, now kv.Time) (kv.Range, bool) {
 		o.unlock()
 	}
 	d, ok := holding(o.dead.Load(), key)
-	return d.Range, ok && d.horizon <= s.horizon && d.now <= now
+	if !ok || d.holdsFor(s, now) {
+		return d.Range, ok
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for i, replaced := range o.replacedDead {
+		if d, ok := holding(replaced.tree, key); ok && replaced.done >= s.horizon && d.holdsFor(s, now) {
+			copy(o.replacedDead[1:], o.replacedDead[:i])
+			o.replacedDead[0] = replaced
+			return d.Range, true
+		}
+	}
+	return kv.Range{}, false
+}
+
+func (d deadRange) holdsFor(s Snapshot, now kv.Time) bool {
+	return d.horizon <= s.horizon && d.now <= now
 }
 
 // Succeed makes an empty memtable the successor of old, which takes no more

@@ -45,8 +45,9 @@ type order struct {
 	leaves   *tree // nil until order is first needed
 	reshaped bool  // since it was last shown
 	// hints are where the last memtable's leaves started, which is where this one's will likely do well to.
-	hints      [][]byte
-	deadRanges deadRanges
+	hints        [][]byte
+	deadRanges   deadRanges
+	replacedDead []replacedDead
 }
 
 // lock takes the lock, with the tree caught up to horizon.

@@ -45,15 +45,19 @@ func (p *pool) emptySlots(n int) []atomic.Uint64 {
 	return *spent
 }
 
+func (a *arena) recycle() {
+	for _, chunk := range *a.chunks.Load() {
+		if len(chunk) == chunkBytes {
+			a.pool.chunks.Put((*[chunkBytes]byte)(chunk))
+		}
+	}
+}
+
 // Recycle gives the memtable's memory to its successors. Its filter and its
 // figures may still be read, but nothing else.
 func (m *Memtable) Recycle() {
 	pool := m.records.pool
-	for _, chunk := range *m.records.chunks.Load() {
-		if len(chunk) == chunkBytes {
-			pool.chunks.Put((*[chunkBytes]byte)(chunk))
-		}
-	}
+	m.records.recycle()
 	pool.slots.Store(new(m.index.Load().slots))
 	if leaves := m.order.leaves; leaves != nil {
 		leaves.Ascend(func(l node) bool {

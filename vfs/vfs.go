@@ -50,7 +50,7 @@ const (
 	Bulk Use = iota
 	// SyncedLog files take small writes, each followed by Sync.
 	SyncedLog
-	// UnsyncedLog files take small writes and few Syncs.
+	// UnsyncedLog files take small writes and few Syncs, or are temporary.
 	UnsyncedLog
 )
 

@@ -34,7 +34,7 @@ const (
 	isRepeat kv.Time = -1
 )
 
-// errOvertaken reports so many writes during the lookups that these must be made again.
+// errOvertaken reports an ingest during the lookups, or so many writes, that they must be made again.
 var errOvertaken = errors.New("the write was overtaken")
 
 // WriteOneIfAbsent puts an entry unless its key is there.
@@ -110,7 +110,7 @@ func (e *Engine) lookUp(c *ifAbsent) error {
 func (e *Engine) findAbsent(c *ifAbsent, live memtable.Snapshot, now kv.Time) error {
 	e.versions.Changes(&e.changes, c.mark, c.base, live)
 	defer e.changes.Reset()
-	if e.changes.Lost {
+	if e.changes.Lost || len(e.changes.Ingested) > 0 {
 		return errOvertaken
 	}
 	for i, until := range c.until {

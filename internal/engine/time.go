@@ -62,11 +62,17 @@ func (e *Engine) timeOf(w *write) (kv.Time, error) {
 		return now, nil
 	}
 	for entry := range w.Each {
-		if entry.Kind == kv.Put && reading < entry.Expiry && entry.Expiry <= now {
-			e.counts.refused.Add(1)
-			return 0, fmt.Errorf("%w by %v, so a key that expires at %v would be gone at once",
-				ErrClockBehind, now.Time().Sub(reading.Time()), entry.Expiry.Time())
+		if err := e.checkExpiry(entry, reading, now); err != nil {
+			return 0, err
 		}
 	}
 	return now, nil
+}
+
+func (e *Engine) checkExpiry(entry *kv.Entry, reading, now kv.Time) error {
+	if entry.Kind != kv.Put || entry.Expiry <= reading || entry.Expiry > now {
+		return nil
+	}
+	e.counts.refused.Add(1)
+	return fmt.Errorf("%w by %v, so a key that expires at %v would be gone at once", ErrClockBehind, now.Time().Sub(reading.Time()), entry.Expiry.Time())
 }

@@ -56,9 +56,10 @@ func (t *Trace) addMemtable(place int, m *memtable.Memtable, outcome kv.Outcome)
 }
 
 func (t *Trace) addRun(place int, run *sstable.Run, outcome kv.Outcome, l *sstable.Lookup) (err error) {
-	step, table, scratch := Step{Place: place, Outcome: outcome}, run.Find(t.Key), l.Scratch
+	step, table := Step{Place: place, Outcome: outcome}, run.Find(t.Key)
+	scratch := new(sstable.Scratch) // the lookup's own holds what it has found
 	if l.BlockReads > t.BlockReads {
-		t.BlockReads, step.Extent, step.Block = l.BlockReads, new(scratch.Extent), scratch.Block
+		t.BlockReads, step.Extent, step.Block = l.BlockReads, new(l.Scratch.Extent), l.Scratch.Block
 	}
 	if table.Bounds.Contains(t.Key) {
 		step.Table = table.Name

@@ -68,7 +68,7 @@ func (s *Snapshot) ExplainPrefix(prefix []byte) (_ *Trace, err error) {
 		trace.Hash = blocked.Hash(asked)
 	}
 	probe := func(filter *blocked.Array) (p *ProbedBlock) {
-		if asked != nil && filter != nil {
+		if maybe != math.MaxUint64 && filter != nil { // or else the filters were not asked
 			p, _ = probeFilter(trace.Hash, len(filter.Blocks), 1, func(i int) (blocked.Block, error) { return filter.Blocks[i].Load(), nil })
 		}
 		return p
@@ -84,9 +84,7 @@ func (s *Snapshot) ExplainPrefix(prefix []byte) (_ *Trace, err error) {
 		step := Step{Place: i, Outcome: kv.OutOfRange}
 		if tables := run.Overlapping(bounds); len(tables) > 0 {
 			step.Table, step.Outcome = tables[0].Name, kv.Rejected
-			if maybe != math.MaxUint64 { // or else the filters were not asked
-				step.Probe = probe(tables[0].LoadedPrefixFilter(s.PrefixRule))
-			}
+			step.Probe = probe(tables[0].LoadedPrefixFilter(s.PrefixRule))
 		}
 		if step.Outcome == kv.Rejected && !rejected(maybe, len(s.Memtables)+i) {
 			var cursor sstable.Cursor

@@ -63,6 +63,9 @@ type view struct {
 func runModel(t *testing.T, seed uint64, disk vfs.FS, parent string) {
 	shape := newRand(^seed)
 	o := newOracle(seed, pick(shape, 8, 100, 400, 1500), pick(shape, 30, 3000, 100<<10))
+	if len(o.keys) <= 100 {
+		o.largeShare = pick(shape, 0, 0.05, 0.9)
+	}
 	m := &model{oracle: o, t: t, disk: disk, dir: filepath.Join(parent, storeDir)}
 	succeed(t, m.open())
 	defer func() { succeed(t, m.close()) }()

@@ -20,6 +20,7 @@ type oracle struct {
 	clock clock
 
 	maxValueBytes int
+	largeShare    float64 // of values are stored apart, besides those that maxValueBytes allows
 	expiringShare float64
 	rangeDeletes  bool
 	queueHead     int
@@ -131,6 +132,8 @@ func (o *oracle) anyValue() []byte {
 	switch {
 	case oneIn(o.rng, 16):
 		return pick(o.rng, nil, []byte{})
+	case o.largeShare > 0 && o.rng.Float64() < o.largeShare:
+		size = 4<<10 - 2 + o.rng.IntN(pick(o.rng, 4, 16<<10))
 	case oneIn(o.rng, 200):
 		size = o.rng.IntN(o.maxValueBytes)
 	case oneIn(o.rng, 10):
@@ -158,6 +161,8 @@ func (o *oracle) anyExpiry() ([]winnow.PutOption, time.Time) {
 // store's. The write must be made before the clock moves.
 func (o *oracle) nextWrite() write {
 	switch n := o.rng.IntN(1000); {
+	case n < 4:
+		return o.ingest()
 	case n < 390:
 		return o.put()
 	case n < 420:

@@ -68,11 +68,13 @@ func testSpace(t *testing.T, newVolume func(*testing.T) volume) {
 	skipIfShort(t)
 	t.Run("uniform overwrites", func(t *testing.T) { overwrite(t, newVolume(t), 1000, false) })
 	t.Run("skewed overwrites", func(t *testing.T) { overwrite(t, newVolume(t), 1000, true) })
+	t.Run("values apart", func(t *testing.T) { overwrite(t, newVolume(t), 20<<10, false) })
 	if *long {
 		t.Run("small values", func(t *testing.T) { overwrite(t, newVolume(t), 60, false) })
 		t.Run("large values", func(t *testing.T) { overwrite(t, newVolume(t), 900<<10, false) })
 	}
-	t.Run("filled", func(t *testing.T) { fillAndFree(t, newVolume(t)) })
+	t.Run("filled", func(t *testing.T) { fillAndFree(t, newVolume(t), 1000) })
+	t.Run("filled with values apart", func(t *testing.T) { fillAndFree(t, newVolume(t), 20<<10) })
 }
 
 // A ledger writes values that do not compress, and remembers which each key has.
@@ -146,14 +148,14 @@ func overwrite(t *testing.T, v volume, valueBytes int, skewed bool) {
 	stats := l.db.Stats()
 	succeed(t, stats.BackgroundError, l.db.Compact(t.Context(), winnow.Range{}), l.db.Verify(t.Context()))
 	t.Logf("%.1f%% of %d bytes are live; write amplification %.1f, %d background errors",
-		100*float64(l.db.Stats().TableBytes)/float64(v.bytes), v.bytes, stats.WriteAmplification, stats.BackgroundErrors)
+		100*float64(l.db.Stats().LiveBytes)/float64(v.bytes), v.bytes, stats.WriteAmplification, stats.BackgroundErrors)
 }
 
 // fillAndFree fills a volume until the store refuses, reopens it, and frees space in each way.
-func fillAndFree(t *testing.T, v volume) {
+func fillAndFree(t *testing.T, v volume, valueBytes int) {
 	var c clock
 	v.opts.NoSync, v.opts.Now, v.opts.ClockGrace = true, c.now, time.Nanosecond
-	l := newLedger(t, open(t, v.dir, v.opts), 1000)
+	l := newLedger(t, open(t, v.dir, v.opts), valueBytes)
 	fill := func() {
 		t.Helper()
 		var err error
@@ -190,7 +192,7 @@ func fillAndFree(t *testing.T, v volume) {
 		succeed(t, l.db.Close())
 		l.db = open(t, v.dir, v.opts)
 		succeed(t, checkGet(l.db, scatteredKey(last), cell{present: true, value: l.value(l.offsets[last])}), way.free())
-		for range v.bytes / 4 / 1000 {
+		for range int(v.bytes) / 4 / valueBytes {
 			if err := l.put(len(l.offsets), winnow.TTL(time.Hour)); err != nil {
 				t.Fatalf("after %s: %v\n%+v", way.name, err, l.db.Stats())
 			}

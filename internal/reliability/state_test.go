@@ -245,6 +245,9 @@ func (c *cursor) check(move string, moved bool, from, step int) error {
 	}
 	length := c.ValueLen() // before the value is decoded
 	got, key, want := cell{moved, c.Value(), c.ExpiresAt()}, c.state.keys[c.at], c.state.cells[c.at]
+	if err := c.Err(); err != nil { // reading a large value may fail
+		return err
+	}
 	if !bytes.Equal(c.Key(), key) || !got.equal(want) || length != len(want.value) {
 		return fmt.Errorf("%s came to %q = %v, of length %d; want %q = %v", move, c.Key(), got, length, key, want)
 	}

@@ -46,6 +46,7 @@ func (p *promise) afterPowerCut() []state { return slices.Concat(p.acknowledged,
 // sync each write, and even ones do not.
 func newWorkload(seed uint64, dir string) *workload {
 	o := newOracle(seed, 24, 1500)
+	o.largeShare = []float64{0, 0.7, 0.1}[seed%3]
 	w := &workload{oracle: o, dir: dir, opts: o.anyOptions()}
 	w.opts.NoSync, w.opts.MemtableBytes = seed%2 == 0, 64<<10
 	w.acknowledged = []state{o.at(dawn)}
@@ -72,6 +73,10 @@ func (w *workload) step() error {
 		return w.open()
 	}
 	switch n := w.oracle.rng.IntN(100); {
+	case n < 1:
+		return w.write(w.oracle.ingest())
+	case n < 5:
+		return w.write(w.oracle.touch().alone("Touch"))
 	case n < 66:
 		return w.write(w.oracle.nextWrite())
 	case n < 74:

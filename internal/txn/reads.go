@@ -9,6 +9,7 @@ import (
 	"github.com/winnow/winnow/internal/version"
 	"github.com/winnow/winnow/kv"
 	"github.com/winnow/winnow/memtable"
+	"github.com/winnow/winnow/sstable"
 )
 
 // reads is what a transaction has read of the store: keys, there or not, and ranges.
@@ -58,7 +59,7 @@ func (r *reads) changedBy(changes *version.Changes) bool {
 	if changes.Cleared || changes.Lost {
 		return len(r.keys) > 0 || len(r.ranges()) > 0
 	}
-	if len(changes.Deltas) == 0 {
+	if len(changes.Deltas)+len(changes.Ingested) == 0 {
 		return false
 	}
 	for rest := r.keys; len(rest) > 0; {
@@ -71,6 +72,11 @@ func (r *reads) changedBy(changes *version.Changes) bool {
 				return true
 			}
 		}
+		for _, run := range changes.Ingested {
+			if holdsKey(run, key, hash) {
+				return true
+			}
+		}
 	}
 	ranges := r.ranges()
 	for _, delta := range changes.Deltas {
@@ -78,7 +84,7 @@ func (r *reads) changedBy(changes *version.Changes) bool {
 			return true
 		}
 	}
-	return false
+	return slices.ContainsFunc(changes.Ingested, func(run *sstable.Run) bool { return holdsAnyOf(run, ranges) })
 }
 
 // A Coverage is the keys that one iterator has passed over, whether or not they

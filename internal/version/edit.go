@@ -25,6 +25,8 @@ type Edit struct {
 	AddedRun *sstable.Run
 	// Flushed says that the immutable memtable goes.
 	Flushed bool
+	// Ingested, unless nil, says that the run came through no memtable. It replaces the live one, which is empty.
+	Ingested *memtable.Memtable
 
 	// Step is applied to the runs with the IDs in Inputs, which are newest first.
 	// If Resumable, the manifest keeps the compaction's place.
@@ -113,6 +115,8 @@ func (e *Edit) applyToMemtables(old []*memtable.Memtable) []*memtable.Memtable {
 	switch {
 	case e.Cleared != nil:
 		return []*memtable.Memtable{e.Cleared}
+	case e.Ingested != nil:
+		return []*memtable.Memtable{e.Ingested}
 	case e.Flushed:
 		return slices.Clone(old[:1])
 	}

@@ -25,9 +25,9 @@ func (m *memory) forget() {
 	m.fitted = nil
 }
 
-// admit loads the filters of an edit's new tables. Under a cap that is left to
+// Admit loads the filters of an edit's new tables. Under a cap that is left to
 // FitMemory, which first has to make room.
-func (s *Set) admit(edit *Edit) error {
+func (s *Set) Admit(edit *Edit) error {
 	if s.memory.limit > 0 {
 		return nil
 	}

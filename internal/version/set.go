@@ -67,7 +67,7 @@ func (s *Set) Saved() *manifest.Manifest { return s.saved.Load() }
 
 // Apply makes an edit durable, and then visible.
 func (s *Set) Apply(edit Edit) error {
-	if err := s.admit(&edit); err != nil {
+	if err := s.Admit(&edit); err != nil {
 		return err
 	}
 	s.editing.Lock()
@@ -91,7 +91,12 @@ func (s *Set) Apply(edit Edit) error {
 	}
 	s.Values.Add(edit.AddedValues...)
 	if !slices.Equal(runs, old) || edit.Flushed || edit.Cleared != nil {
-		s.publish(func(v *Version) { v.Memtables, v.Runs = edit.applyToMemtables(v.Memtables), runs })
+		s.publish(func(v *Version) {
+			v.Memtables, v.Runs = edit.applyToMemtables(v.Memtables), runs
+			if edit.Ingested != nil {
+				s.markIngest(edit.AddedRun)
+			}
+		})
 	}
 	return nil
 }

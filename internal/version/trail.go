@@ -4,9 +4,10 @@ import (
 	"slices"
 
 	"github.com/winnow/winnow/memtable"
+	"github.com/winnow/winnow/sstable"
 )
 
-// Every write passes through a memtable. So whoever has read from a snapshot can
+// Every write but an ingest passes through a memtable. So whoever has read from a snapshot can
 // learn what has changed since, without reading a table, from the memtables that
 // came after. The trail keeps those for as long as someone may ask, flushed or not.
 
@@ -21,6 +22,7 @@ const (
 type Mark struct {
 	memtable *memtable.Memtable // nil once it has left the trail
 	cleared  bool               // the store was cleared as it began
+	ingested *sstable.Run       // came as it ended, or nil
 	holders  int
 }
 
@@ -47,6 +49,14 @@ func (s *Set) Unmark(mark *Mark) {
 	s.trimTrail(0)
 }
 
+// markIngest keeps a run for as long as the live memtable, which it ends. mu is held.
+func (s *Set) markIngest(run *sstable.Run) {
+	s.trail[len(s.trail)-1].ingested = run
+	for _, t := range run.Tables {
+		s.holdTable(t.Table)
+	}
+}
+
 // extendTrail adds v's live memtable, if that is new. mu is held, and so is the store's writer.
 func (s *Set) extendTrail(v *Version) {
 	live := v.Memtables[0]
@@ -54,7 +64,8 @@ func (s *Set) extendTrail(v *Version) {
 		return
 	}
 	s.memtableUses[live]++
-	s.trail = append(s.trail, &Mark{memtable: live, cleared: len(v.Memtables) == 1})
+	ingested := len(s.trail) > 0 && s.trail[len(s.trail)-1].ingested != nil
+	s.trail = append(s.trail, &Mark{memtable: live, cleared: len(v.Memtables) == 1 && !ingested})
 	tooOld := len(s.trail) - 1
 	for bytes := int64(0); tooOld > 0 && bytes <= MaxTrailBytes; {
 		tooOld--
@@ -71,7 +82,12 @@ func (s *Set) trimTrail(tooOld int) {
 	}
 	for _, mark := range s.trail[:n] {
 		s.letGoOfMemtable(mark.memtable)
-		mark.memtable = nil
+		if mark.ingested != nil {
+			for _, t := range mark.ingested.Tables {
+				s.letGoOfTable(t.Table)
+			}
+		}
+		mark.memtable, mark.ingested = nil, nil
 	}
 	s.trail = slices.Delete(s.trail, 0, n)
 }
@@ -79,7 +95,8 @@ func (s *Set) trimTrail(tooOld int) {
 // Changes are what has been written since a snapshot.
 type Changes struct {
 	// Deltas are newest first, and none is empty.
-	Deltas []memtable.Delta
+	Deltas   []memtable.Delta
+	Ingested []*sstable.Run
 	// Cleared says that the store was cleared before the oldest of them.
 	Cleared bool
 	// Lost says that the trail no longer reaches back so far.
@@ -111,6 +128,9 @@ func (s *Set) Changes(c *Changes, mark *Mark, base, live memtable.Snapshot) {
 		if s.trail[i].cleared {
 			c.Cleared = true
 			return
+		}
+		if run := s.trail[i-1].ingested; run != nil {
+			c.Ingested = append(c.Ingested, run)
 		}
 		add(s.trail[i-1].memtable.Snapshot())
 	}

@@ -83,13 +83,24 @@ func (s *Set) letGo(v *Version) {
 		return // Close has seen to them
 	}
 	for table := range v.Tables {
-		s.uses[table]--
-		if s.uses[table] == 0 {
-			s.retire(table)
-		}
+		s.letGoOfTable(table)
 	}
 	for _, m := range v.Memtables {
 		s.letGoOfMemtable(m)
+	}
+}
+
+func (s *Set) holdTable(table *sstable.Table) {
+	if s.uses[table] == 0 {
+		s.openBytes += table.Size
+	}
+	s.uses[table]++
+}
+
+func (s *Set) letGoOfTable(table *sstable.Table) {
+	s.uses[table]--
+	if s.uses[table] == 0 {
+		s.retire(table)
 	}
 }
 
@@ -125,10 +136,7 @@ func (s *Set) publish(change func(*Version)) {
 		v.indexPrefixes()
 	}
 	for table := range v.Tables {
-		if s.uses[table] == 0 {
-			s.openBytes += table.Size
-		}
-		s.uses[table]++
+		s.holdTable(table)
 	}
 	for _, m := range v.Memtables {
 		s.memtableUses[m]++
