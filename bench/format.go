@@ -45,7 +45,7 @@ func (f *Figure) String() string {
 
 // String sets the measured false positives beside the predicted, for misses.
 func (f *Filters) String() string {
-	return fmt.Sprintf("%.2g false positives each, %.2g predicted, at %.1f filter bits a key in %s",
+	return fmt.Sprintf("%.2g false positives each, %.2g predicted, at %.1f filter bits per key in %s",
 		f.FalsePositives, f.Predicted, f.BitsPerKey, describeLevels(f.Levels))
 }
 
@@ -61,12 +61,16 @@ func (m Machine) String() string {
 	return fmt.Sprintf("%d cores of %s, %s/%s, %s", m.Cores, cmp.Or(m.CPU, "an unnamed processor"), m.OS, m.Arch, m.Go)
 }
 
+const tableLegend = `Each figure is that of its median round, ± half the range of the rounds. Half of the operations
+took less than the p50 time, and so on. Allocations and block reads are for one operation.
+`
+
 // WriteTable prints each result's figures in full.
 func WriteTable(w io.Writer, results ...*Result) error {
 	var text bytes.Buffer
 	for _, r := range results {
 		fmt.Fprintf(&text, "%s: %v\nAn unsynced write %s.\n\n", r.Engine, r.Workload, cmp.Or(r.Durability, "has no stated durability"))
-		rows := []string{"\tmedian\tp50\tp99\tp99.9\tallocs\tblock reads\t"}
+		rows := []string{"figure\tmedian round\tp50 time\tp99 time\tp99.9 time\tallocations\tblock reads\tnotes"}
 		for _, title := range Titles() {
 			f := r.Figure(title.Name)
 			if f == nil {
@@ -91,6 +95,7 @@ func WriteTable(w io.Writer, results ...*Result) error {
 		}
 		text.WriteByte('\n')
 	}
+	text.WriteString(tableLegend)
 	_, err := text.WriteTo(w)
 	return err
 }

@@ -44,7 +44,7 @@ func (r *SweepResult) sections() (all []*section) {
 func (s *section) describe() {
 	none, last := s.points[0].Lookup, s.points[len(s.points)-1]
 	s.Levels = fmt.Sprintf("Written in shrinking waves, the store has %s.", describeLevels(last.Lookup.Filters.Levels))
-	s.Header = []string{"", "levels", "bits a key", "time", "p99", "block reads", "wasted", "predicted", "reads saved"}
+	s.Header = []string{"filters", "levels", "bits per key", "median time", "p99 time", "block reads", "wasted reads", "predicted waste", "reads saved"}
 	for _, p := range s.points {
 		f := p.Lookup
 		row := []string{p.Policy, fmt.Sprint(len(f.Filters.Levels)), "", f.String(), Nanos.Format(float64(f.Latency.P99)), formatRate(f.Filters.BlockReads), "", "", ""}
@@ -78,8 +78,10 @@ func describeGain(slow, fast *Figure) string {
 func formatRate(rate float64) string { return fmt.Sprintf("%.3g", rate) }
 
 const sweepLegend = `Equal bits gives every level the same filter; optimal bits, Winnow's default, gives small
-levels more. A wasted read follows a filter's false positive. Figures are for one lookup,
-with the tables in the page cache; times are medians, ± half the range of the rounds.`
+levels more. Figures are for one lookup, with the tables in the page cache. The median time
+is that of the rounds, ± half their range; 99 lookups in 100 take less than the p99 time.
+A wasted read follows a filter's false positive, and the filters' sizes predict how many
+there will be. Reads saved is the share of the reads that there were with no filters.`
 
 // WriteText prints a table for each store size and share of misses.
 func (r *SweepResult) WriteText(w io.Writer) error {
@@ -129,8 +131,8 @@ func (r *SweepResult) WriteHTML(w io.Writer) error {
 
 // charts has a category for each number of bits, and a series for each policy.
 func (s *section) charts() []chart.Chart {
-	times := chart.Chart{Title: "Nanoseconds for each lookup", Width: 540}
-	wasted := chart.Chart{Title: "Wasted reads in 1,000 lookups", Width: 540}
+	times := chart.Chart{Title: "Nanoseconds for each lookup", Width: 460, Horizontal: true}
+	wasted := chart.Chart{Title: "Wasted reads in 1,000 lookups", Width: 460, Horizontal: true}
 	none, filtered := s.points[0], s.points[1:]
 	for pair := range slices.Chunk(filtered, 2) {
 		category := fmt.Sprintf("%v bits", pair[0].BitsPerKey)

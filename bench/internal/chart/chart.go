@@ -12,6 +12,8 @@ import (
 type Chart struct {
 	Title string
 	Width int // in pixels
+	// Horizontal lays the bars on their sides. The chart then grows with their number, so labels never collide.
+	Horizontal bool
 
 	categories, series []string
 	values             map[[2]string]float64
@@ -33,12 +35,18 @@ func (c *Chart) Add(category, series string, value float64) {
 
 // SVG draws the chart.
 func (c *Chart) SVG() ([]byte, error) {
+	categories, height := slices.Clone(c.categories), 400
+	if c.Horizontal {
+		const framePixels, barPixels = 130, 22
+		slices.Reverse(categories) // they are drawn from the bottom up
+		height = framePixels + barPixels*len(categories)*len(c.series)
+	}
 	var list charts.BarSeriesList
 	for _, series := range c.series {
 		bars := charts.BarSeries{Name: series, Label: charts.SeriesLabel{
 			Show: new(true), ValueFormatter: label, FontStyle: charts.FontStyle{FontSize: 8},
 		}}
-		for _, category := range c.categories {
+		for _, category := range categories {
 			value, ok := c.values[[2]string{category, series}]
 			if !ok {
 				value = charts.GetNullValue()
@@ -50,9 +58,11 @@ func (c *Chart) SVG() ([]byte, error) {
 	opt := charts.NewBarChartOptionWithSeries(list)
 	opt.Title = charts.TitleOption{Text: c.Title, FontStyle: charts.FontStyle{FontSize: 13}}
 	opt.Legend = charts.LegendOption{SeriesNames: c.series, Offset: charts.OffsetStr{Left: charts.PositionCenter, Top: charts.PositionBottom}}
-	opt.CategoryAxis.Labels, opt.CategoryAxis.LabelCount = c.categories, len(c.categories)
+	opt.CategoryAxis.Labels, opt.CategoryAxis.LabelCount = categories, len(categories)
+	opt.Horizontal = c.Horizontal
 	opt.ValueAxis = []charts.ValueAxisOption{{Min: new(0.0), PreferNiceIntervals: new(true), ValueFormatter: label}}
-	painter := charts.NewPainter(charts.PainterOptions{OutputFormat: charts.ChartOutputSVG, Width: c.Width, Height: 400})
+	opt.ValueAxis[0].Show = new(!c.Horizontal) // there its labels would crowd, and each bar has its own
+	painter := charts.NewPainter(charts.PainterOptions{OutputFormat: charts.ChartOutputSVG, Width: c.Width, Height: height})
 	if err := painter.BarChart(opt); err != nil {
 		return nil, fmt.Errorf("drawing %q: %w", c.Title, err)
 	}

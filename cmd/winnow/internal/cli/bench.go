@@ -43,12 +43,12 @@ answer, and removes the stores when it ends.
 	}
 	flags, w := cmd.Flags(), &b.sweep.Workload
 	flags.IntSliceVar(&b.sweep.StoreKeys, "keys", []int{1_000_000}, "store `N` keys; with --input, all of its keys unless set")
-	flags.Float64SliceVar(&b.sweep.BitsPerKey, "bits", nil, "give filters `B` bits a key (default 12)")
+	flags.Float64SliceVar(&b.sweep.BitsPerKey, "bits", nil, "give filters `B` bits per key (default 12)")
 	flags.Float64SliceVar(&b.sweep.MissShares, "miss-share", nil, "make a `SHARE` of lookups miss, from 0 to 1 (default 1)")
 	flags.StringVar(&b.input, "input", "", "use the keys in `FILE`, one a line; - is standard input")
 	flags.StringVar((*string)(&w.KeyShape), "key-shape", string(bench.RandomKeys), "the `SHAPE` of made-up keys: random, uuid, counter, prefix or url")
 	flags.StringVar((*string)(&w.ValueShape), "value-shape", string(bench.HalfValues), "the `SHAPE` of values: half (half-compressible) or json")
-	flags.IntVar(&w.ValueBytes, "value-bytes", 100, "make values `N` bytes long, up to 65536")
+	flags.IntVar(&w.ValueBytes, "value-bytes", 100, fmt.Sprint("make values `N` bytes long, up to ", bench.MaxValueBytes))
 	flags.Uint64Var(&w.Seed, "seed", 0, "choose the keys and values by the number `N`")
 	flags.IntVar(&b.sweep.Rounds, "rounds", 5, "time each figure `N` times")
 	flags.DurationVar(&b.sweep.RoundTime, "round-time", 150*time.Millisecond, "end a round after `D`")
@@ -76,6 +76,9 @@ func (b *benchCommand) run(cmd *cobra.Command) error {
 // measure prints its results, and draws them on page unless that is nil.
 func (b *benchCommand) measure(cmd *cobra.Command, page io.Writer) error {
 	w := &b.sweep.Workload
+	if w.ValueBytes > bench.MaxValueBytes { // a million of those already take 64 GB
+		return fmt.Errorf("the value size is %d bytes; it must be from 0 to %d", w.ValueBytes, bench.MaxValueBytes)
+	}
 	w.Name = string(w.KeyShape)
 	if cmd.Flags().Changed("input") {
 		keys, err := b.readKeys(cmd)

@@ -82,7 +82,7 @@ func TestBenchNamesWhatIsWrong(t *testing.T) {
 		"65 bits a key":            {"--bits", "12,65"},
 		"share of misses is 90":    {"--miss-share", "90"},
 		`key shape "oval"`:         {"--key-shape", "oval"},
-		"value size is 70000":      {"--value-bytes", "70000"},
+		"value size is 70000":      {"--value-bytes", "70000", "--keys", "10"},
 		`phase "nap"`:              {"--phases", "nap"},
 		"takes one value":          {"--phases", "miss", "--bits", "8,12"},
 		"must not be negative":     {"--rounds", "-1"},
