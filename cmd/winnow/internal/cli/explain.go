@@ -3,13 +3,11 @@ package cli
 import (
 	"context"
 	"errors"
-	"io"
 
 	"github.com/spf13/cobra"
 
 	"github.com/winnow/winnow"
 	"github.com/winnow/winnow/cmd/winnow/internal/inspect"
-	"github.com/winnow/winnow/cmd/winnow/internal/view"
 )
 
 func newExplainCommand() *cobra.Command {
@@ -99,48 +97,4 @@ and the damaged ones.`,
 	cmd.Flags().BoolVar(&opts.All, "all", false, "list every part and every entry")
 	addJSONFlag(cmd)
 	return cmd
-}
-
-func newViewCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "view DIR --html PAGE",
-		Short: "Draw a store's tables, filters and lookups on one web page",
-		Long: `View writes one page that opens offline. It holds some of the store's keys, and none
-of its values, and only its owner may read it. A PAGE of - is standard output.`,
-		Example: `  winnow view db --html db.html --key alice --key nobody`,
-		Args:    argCount(1, 1),
-	}
-	spelling := keySpelling(cmd)
-	path := cmd.Flags().String("html", "", "write to the file `PAGE`")
-	named := cmd.Flags().StringArray("key", nil, "also draw the lookup of `KEY`; may be repeated")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if *path == "" {
-			return usageError(cmd, errors.New("--html is missing"))
-		}
-		opts := view.Options{Hex: spelling.hex}
-		for _, arg := range *named {
-			key, err := spelling.parse(arg)
-			if err != nil {
-				return err
-			}
-			opts.Keys = append(opts.Keys, key)
-		}
-		return writePage(cmd, *path, func(page io.Writer) error {
-			if err := makeStoredKeys(args[0], opts.Keys); err != nil {
-				return err
-			}
-			return waitFor(cmd, "Drawing", func() error { return view.Write(cmd.Context(), page, args[0], opts) })
-		})
-	}
-	return cmd
-}
-
-// makeStoredKeys replaces each key with its form in the store.
-func makeStoredKeys(dir string, keys [][]byte) error {
-	return readFewKeys(dir, func(db *winnow.DB) (err error) {
-		for i := 0; i < len(keys) && err == nil; i++ {
-			keys[i], err = storedKey(db, keys[i])
-		}
-		return err
-	})
 }

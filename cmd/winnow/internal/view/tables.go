@@ -2,70 +2,61 @@ package view
 
 import (
 	"bytes"
-	"context"
-	"math"
 	"path/filepath"
-	"slices"
-	"sort"
 
-	"github.com/winnow/winnow"
 	"github.com/winnow/winnow/internal/blocked"
 	"github.com/winnow/winnow/internal/manifest"
-	"github.com/winnow/winnow/kv"
 	"github.com/winnow/winnow/sstable"
 )
 
 // The tables share these budgets, so the page stays small however many there are.
 const (
 	pageBlocks, maxTableBlocks = 8000, 128
+	pageRanges, maxTableRanges = 4000, 256
 	pageLines, maxTableLines   = 8000, 64
 	minTableShare              = 2
+	// pageWholeLines is for whole filters, newest first, on which the page can run any lookup.
+	pageWholeLines = 4 << 20 / blocked.BlockBytes
 )
 
 type table struct {
-	Name       string  `json:"name"`
-	First      string  `json:"first"`
-	End        string  `json:"end"`
-	From       float64 `json:"from"` // where it is drawn, from 0 to 1
-	To         float64 `json:"to"`
-	Bytes      int64   `json:"bytes"`
-	Entries    int64   `json:"entries"`
-	Tombstones int64   `json:"tombstones"`
-	Ranges     int     `json:"ranges"`
-	Predicted  float64 `json:"predicted"`
-	BlockCount int     `json:"blockCount"`
-	Blocks     []block `json:"blocks"` // evenly spaced
-	LineCount  int     `json:"lineCount"`
-	Lines      []byte  `json:"lines"` // the filter's first, in stored form
+	Name       string     `json:"name"`
+	Bounds     [2]*keyRef `json:"bounds"`
+	Bytes      int64      `json:"bytes"`
+	Entries    int64      `json:"entries"`
+	Tombstones int64      `json:"tombstones"`
+	RangeCount int        `json:"rangeCount"`
+	// Ranges are the first of its range tombstones.
+	Ranges       [][2]*keyRef `json:"ranges"`
+	BlockCount   int          `json:"blockCount"`
+	Blocks       []block      `json:"blocks"` // evenly spaced
+	Filter       *filter      `json:"filter"`
+	PrefixFilter *filter      `json:"prefixFilter"`
 
 	file sstable.Slice
 }
 
+type filter struct {
+	Members     int64   `json:"members"` // keys or prefixes
+	Predicted   float64 `json:"predicted"`
+	LineCount   int     `json:"lineCount"`
+	LinesPerKey int     `json:"linesPerKey"`
+	Lines       []byte  `json:"lines"` // all or the first, in stored form
+	// Rule is that of a prefix filter. Stale says that the store now has another.
+	Rule  string `json:"rule,omitzero"`
+	Stale bool   `json:"stale,omitzero"`
+
+	line func(i int) (blocked.Block, error)
+}
+
 type block struct {
-	Index      int    `json:"index"`
-	Offset     int64  `json:"offset"`
-	KeyBytes   int64  `json:"keyBytes"`
-	ValueBytes int64  `json:"valueBytes"`
-	Entries    int    `json:"entries"`
-	First      string `json:"first"`
-	Last       string `json:"last"`
-}
-
-// A sample is a stored key that stands for so many entries.
-type sample struct {
-	key    []byte
-	weight float64 // once sorted, that of this sample and all before it
-}
-
-// A survey fills in a page.
-type survey struct {
-	page
-	ctx     context.Context
-	db      *winnow.DB
-	hex     bool
-	tables  map[string]*table
-	samples []sample
-	scratch sstable.Scratch
+	Index      int     `json:"index"`
+	Offset     int64   `json:"offset"`
+	KeyBytes   int64   `json:"keyBytes"`
+	ValueBytes int64   `json:"valueBytes"`
+	Entries    int     `json:"entries"`
+	First      *keyRef `json:"first"`
+	Last       *keyRef `json:"last"`
 }
 
 func (s *survey) readTables(files manifest.Dir, m *manifest.Manifest) error {
@@ -76,20 +67,13 @@ func (s *survey) readTables(files manifest.Dir, m *manifest.Manifest) error {
 			if err != nil {
 				return err
 			}
-			t := &table{
-				Name: filepath.Base(file.Name), First: s.label(file.Bounds.Start), End: s.label(file.Bounds.End),
-				Bytes: file.Size, Entries: file.Entries, Tombstones: file.Tombstones, Ranges: len(file.RangeTombstones),
-				Predicted: file.PredictedRate(), BlockCount: file.Blocks, LineCount: file.FilterBlocks, file: file,
-			}
+			t := s.describe(file)
 			s.tables[t.Name], s.Levels[i].Tables = t, append(s.Levels[i].Tables, t)
 			if err := s.readBlocks(t); err != nil {
 				return err
 			}
-			for line := range min(t.LineCount, s.share(pageLines, maxTableLines)) {
-				t.Lines, err = s.appendLine(t.Lines, t, line)
-				if err != nil {
-					return err
-				}
+			if err := s.readFilters(t); err != nil {
+				return err
 			}
 		}
 	}
@@ -100,9 +84,16 @@ func (s *survey) share(budget, most int) int {
 	return min(max(budget/s.Stats.Tables, minTableShare), most)
 }
 
-func (s *survey) appendLine(dst []byte, t *table, i int) ([]byte, error) {
-	line, err := t.file.FilterBlock(i, &s.scratch)
-	return blocked.AppendBlocks(dst, []blocked.Block{line}), err
+func (s *survey) describe(file sstable.Slice) *table {
+	ranges := file.RangeTombstones.Within(file.Bounds)
+	t := &table{
+		Name: filepath.Base(file.Name), Bounds: s.keys.addRange(file.Bounds), Bytes: file.Size,
+		Entries: file.Entries, Tombstones: file.Tombstones, RangeCount: len(ranges), BlockCount: file.Blocks, file: file,
+	}
+	for _, r := range ranges[:min(len(ranges), s.share(pageRanges, maxTableRanges))] {
+		t.Ranges = append(t.Ranges, s.keys.addRange(r))
+	}
+	return t
 }
 
 func (s *survey) readBlocks(t *table) error {
@@ -118,46 +109,57 @@ func (s *survey) readBlocks(t *table) error {
 			return err
 		}
 		t.Blocks = append(t.Blocks, block{
-			index, e.Keys, e.Values - e.Keys, e.End - e.Values, len(entries), s.label(entries[0].Key), s.label(entries[len(entries)-1].Key),
+			Index: index, Offset: e.Keys, KeyBytes: e.Values - e.Keys, ValueBytes: e.End - e.Values, Entries: len(entries),
+			First: s.keys.add(bytes.Clone(entries[0].Key)), Last: s.keys.add(bytes.Clone(entries[len(entries)-1].Key)),
 		})
 		const perBlock = 4
 		for j := range perBlock {
-			s.samples = append(s.samples, sample{entries[j*len(entries)/perBlock].Key, float64(t.Entries) / float64(n*perBlock)})
+			s.axis = append(s.axis, sample{entries[j*len(entries)/perBlock].Key, float64(t.Entries) / float64(n*perBlock)})
 		}
 	}
 	return s.ctx.Err()
 }
 
-// placeTables puts each table along an axis on which equal lengths hold about
-// equal numbers of entries. Byte values would crowd real keys into one spot.
-func (s *survey) placeTables() {
-	slices.SortFunc(s.samples, func(a, b sample) int { return bytes.Compare(a.key, b.key) })
-	for i := 1; i < len(s.samples); i++ {
-		s.samples[i].weight += s.samples[i-1].weight
-	}
-	for _, t := range s.tables {
-		t.From, t.To = s.place(t.file.Bounds.Start), 1
-		if len(t.file.Bounds.End) > 0 {
-			t.To = s.place(t.file.Bounds.End)
+func (s *survey) readFilters(t *table) error {
+	if file := t.file; file.FilterBlocks > 0 {
+		t.Filter = &filter{
+			Members: file.Entries, Predicted: file.PredictedRate(), LineCount: file.FilterBlocks, LinesPerKey: file.FilterBlocksPerKey,
+			line: func(i int) (blocked.Block, error) { return file.FilterBlock(i, &s.scratch) },
+		}
+		if err := s.readLines(t.Filter); err != nil {
+			return err
 		}
 	}
-	const ticks = 5
-	for i := 0; i < ticks && len(s.samples) > 0; i++ {
-		s.Axis = append(s.Axis, s.label(s.keyAt(float64(i)/ticks)))
+	p := t.file.PrefixFilter
+	if p.Blocks == 0 {
+		return nil
 	}
+	if err := t.file.LoadFilter(nil); err != nil {
+		return err
+	}
+	lines := t.file.LoadedPrefixFilter(p.Rule).Blocks
+	t.file.DropFilter()
+	t.PrefixFilter = &filter{
+		Members: p.Prefixes, LineCount: p.Blocks, LinesPerKey: 1, Rule: p.Rule.String(), Stale: p.Rule != s.Rule,
+		Predicted: blocked.Rate(float64(8*p.Bytes())/float64(max(p.Prefixes, 1)), 1),
+		line:      func(i int) (blocked.Block, error) { return lines[i], nil },
+	}
+	return s.readLines(t.PrefixFilter)
 }
 
-// place returns the share of the entries that lie below key.
-func (s *survey) place(key []byte) float64 {
-	below := sort.Search(len(s.samples), func(i int) bool { return !kv.Before(s.samples[i].key, key) })
-	if len(key) == 0 || below == 0 {
-		return 0
+// readLines puts a whole filter on the page if there is room, and otherwise its first lines.
+func (s *survey) readLines(f *filter) (err error) {
+	n := min(f.LineCount, s.share(pageLines, maxTableLines))
+	if f.LineCount <= s.spareLines {
+		n, s.spareLines = f.LineCount, s.spareLines-f.LineCount
 	}
-	return math.Round(1e6*s.samples[below-1].weight/s.samples[len(s.samples)-1].weight) / 1e6
+	for i := 0; i < n && err == nil; i++ {
+		f.Lines, err = f.appendLine(f.Lines, i)
+	}
+	return err
 }
 
-// keyAt is the inverse of place, for a share under 1.
-func (s *survey) keyAt(share float64) []byte {
-	weight := share * s.samples[len(s.samples)-1].weight
-	return s.samples[sort.Search(len(s.samples)-1, func(i int) bool { return s.samples[i].weight > weight })].key
+func (f *filter) appendLine(dst []byte, i int) ([]byte, error) {
+	line, err := f.line(i)
+	return blocked.AppendBlocks(dst, []blocked.Block{line}), err
 }

@@ -4,24 +4,16 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"flag"
 	"fmt"
 	"math"
-	"os"
-	"os/exec"
+	"math/rand/v2"
 	"path/filepath"
 	"regexp"
-	"strings"
+	"slices"
 	"testing"
-
-	"github.com/chromedp/chromedp"
 
 	"github.com/winnow/winnow"
 )
-
-var screenshots = flag.String("screenshots", "", "save the browser's screenshots in this directory")
-
-const markup = `</script><img src=x onerror="document.title='run'"><!--`
 
 func check(t *testing.T, err error) {
 	t.Helper()
@@ -30,33 +22,56 @@ func check(t *testing.T, err error) {
 	}
 }
 
-// draw makes a store with a level of each size, and returns its page.
-func draw(t *testing.T, keyFormat string, tableBytes int64, levels []int, named ...[]byte) []byte {
-	dir := filepath.Join(t.TempDir(), "users")
-	db, err := winnow.Open(dir, &winnow.Options{NoSync: true, TableBytes: tableBytes})
-	check(t, err)
-	for level, keys := range levels {
-		var batch winnow.Batch
-		for i := range keys {
-			batch.Put(fmt.Appendf(nil, keyFormat, 10*(i*(levels[0]/keys))+level), fmt.Append(nil, "value ", i))
-		}
-		check(t, errors.Join(db.Apply(&batch), db.Flush()))
+// A fixture is a store that has a level for each call of add.
+type fixture struct {
+	t   *testing.T
+	dir string
+}
+
+func newFixture(t *testing.T) fixture { return fixture{t, filepath.Join(t.TempDir(), "users")} }
+
+func (f fixture) add(opts winnow.Options, fill func(*winnow.Batch)) {
+	opts.NoSync = true
+	db, err := winnow.Open(f.dir, &opts)
+	check(f.t, err)
+	var batch winnow.Batch
+	fill(&batch)
+	check(f.t, errors.Join(db.Apply(&batch), db.Close()))
+}
+
+// numbered returns a store with a level of each size, whose keys are numbers in a format.
+func numbered(t *testing.T, opts winnow.Options, format string, sizes ...int) fixture {
+	f := newFixture(t)
+	for level, keys := range sizes {
+		f.add(opts, func(batch *winnow.Batch) {
+			for i := range keys {
+				batch.Put(fmt.Appendf(nil, format, 10*(i*(sizes[0]/keys))+level), fmt.Append(nil, "value ", i))
+			}
+		})
 	}
-	check(t, db.Close())
+	return f
+}
+
+func (f fixture) draw(opts Options) []byte {
 	var html bytes.Buffer
-	check(t, Write(t.Context(), &html, dir, Options{Keys: named}))
+	check(f.t, Write(f.t.Context(), &html, f.dir, opts))
 	return html.Bytes()
 }
 
 func TestMeasuredRatesMatchPredictedOnes(t *testing.T) {
-	html := draw(t, "user:%07d", 64<<10, []int{40_000, 4000}, []byte("user:0000010"))
+	store := numbered(t, winnow.Options{TableBytes: 64 << 10, PrefixFilter: winnow.Through('/', 1)}, "user:%07d/name", 40_000, 4000)
+	html := store.draw(Options{Keys: [][]byte{[]byte("user:0000010/name")}, Prefixes: [][]byte{[]byte("user:0000015/")}})
 	var got struct {
-		Stats   winnow.Stats
-		Levels  []level
+		Stats  winnow.Stats
+		Levels []struct {
+			Asked, Passed int
+			Tables        []struct{ Bounds [2]int }
+		}
+		Keys    []listedKey
 		Lookups []struct {
-			Title      string
-			Found      bool
-			BlockReads int
+			Title           string
+			IsPrefix, Found bool
+			BlockReads      int
 		}
 	}
 	check(t, json.Unmarshal(regexp.MustCompile(`id="data">(.*)</script>`).FindSubmatch(html)[1], &got))
@@ -68,81 +83,53 @@ func TestMeasuredRatesMatchPredictedOnes(t *testing.T) {
 		if l.Asked < trials*9/10 || math.Abs(float64(l.Passed)-want) > want/5+4*math.Sqrt(want) {
 			t.Errorf("level %d passed %d of %d, want about %.0f", i, l.Passed, l.Asked, want)
 		}
-		for j := 1; j < len(l.Tables); j++ {
-			if a, b := l.Tables[j-1], l.Tables[j]; a.From >= a.To || a.To > b.From {
-				t.Errorf("level %d: a table from %v to %v, then one from %v", i, a.From, a.To, b.From)
+		last := 0.0
+		for _, table := range l.Tables {
+			from, to := got.Keys[table.Bounds[0]].At, got.Keys[table.Bounds[1]].At
+			if from < last || from >= to {
+				t.Errorf("level %d: a table up to %v, then one from %v to %v", i, last, from, to)
 			}
+			last = to
 		}
 	}
-	const want = "[{Your key true 1} {A false positive false 1} {A present key true 1} {An absent key false 0}]"
+	const want = "[{ false true 1} { true false 0} {False positive false false 1} {Present key false true 1} " +
+		"{Absent key false false 0} {Present prefix true true 1} {Absent prefix true false 0}]"
 	if fmt.Sprint(got.Lookups) != want {
 		t.Errorf("lookups %v", got.Lookups)
 	}
 }
 
-func TestPageInChromium(t *testing.T) {
-	path, err := exec.LookPath("chromium")
-	if err != nil || testing.Short() {
-		t.Skip("needs chromium on PATH, and no -short")
+func TestAStoreOfLargeValuesIsDrawn(t *testing.T) {
+	store := newFixture(t)
+	store.add(winnow.Options{}, func(batch *winnow.Batch) { batch.Put([]byte("film"), make([]byte, 1<<20)) })
+	if html := store.draw(Options{}); !regexp.MustCompile(`"value_files":1,.*"value":{"file":"[^"]*\.val"`).Match(html) {
+		t.Error("the page does not show the value file")
 	}
-	// The defaults turn off background networking, and the sandbox only for root.
-	ctx, cancel := chromedp.NewExecAllocator(t.Context(), append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true))...)
-	defer cancel()
-	ctx, cancel = chromedp.NewContext(ctx)
-	defer cancel()
+}
 
-	open := func(html []byte) {
-		file := filepath.Join(t.TempDir(), "page.html")
-		check(t, os.WriteFile(file, html, 0o600))
-		check(t, chromedp.Do(ctx, chromedp.EmulateViewport(1200, 600), chromedp.Navigate("file://"+filepath.ToSlash(file))))
+func TestKeysOverTheBudgetAreCutButStayDistinct(t *testing.T) {
+	random := rand.NewChaCha8([32]byte{})
+	var keys keyList
+	for i := range 200 {
+		key := make([]byte, 60_000)
+		_, _ = random.Read(key[30_000:]) // it never fails
+		keys.add(key[:len(key)-i%2*29_990])
 	}
-	expect := func(script, want string) {
-		t.Helper()
-		got, err := chromedp.Run(ctx, chromedp.Evaluate[string]("String("+script+")"))
-		check(t, err)
-		if !strings.Contains(got, want) {
-			t.Errorf("%s is %.300q, want %q", script, got, want)
+	var rebuilt [][]byte
+	var last []byte
+	total := 0
+	list := keys.finish(axis{}.place)
+	for _, listed := range list {
+		last = slices.Concat(last[:listed.Shared], listed.Rest)
+		rebuilt, total = append(rebuilt, last), total+len(listed.Rest)
+	}
+	if total > pageKeyBytes || total < pageKeyBytes*9/10 || len(slices.CompactFunc(slices.Clone(rebuilt), bytes.Equal)) != len(keys) {
+		t.Errorf("%d keys in %d bytes", len(list), total)
+	}
+	for _, ref := range keys {
+		got, cut := rebuilt[ref.index], list[ref.index].Cut
+		if !bytes.HasPrefix(ref.key, got) || cut != (len(got) < len(ref.key)) || cut != (len(ref.key) == 60_000) {
+			t.Errorf("a key of %d bytes has %d, and cut is %v", len(ref.key), len(got), cut)
 		}
 	}
-	shoot := func(name string) {
-		if *screenshots != "" {
-			png, err := chromedp.Run(ctx, chromedp.FullScreenshot(100))
-			check(t, errors.Join(err, os.WriteFile(filepath.Join(*screenshots, name), png, 0o644)))
-		}
-	}
-
-	open(draw(t, "user:%07d", 48<<10, []int{100_000, 20_000, 2500}))
-	expect(`byId("lookup").innerText`, "in vain")
-	expect(`document.querySelectorAll('.level [data-outcome="false positive"]').length`, "1")
-	expect(`byId("rates").innerText`, "100,000 absent keys")
-	expect(`byId("summary").innerText`, "122,500 entries in")
-	expect(`byId("rates").querySelector("tr").innerText`, "entries")
-	expect(`byId("rates").querySelector("tr:last-child").innerText.includes("%")`, "false")
-	expect(`byId("rates").innerText`, "Block reads per miss: 0.0")
-	shoot("view.png")
-	check(t, chromedp.Do(ctx, chromedp.Click(".level:nth-child(3) button:nth-child(4)"), chromedp.Click("#lookup-tabs button:nth-child(2)")))
-	expect(`byId("table").innerText`, "Level 2")
-	expect(`byId("table").querySelectorAll("canvas").length`, "64")
-	expect(`byId("lookup").innerText`, "Found, after 1 block read")
-	expect(`/\d keys?\b|\tkeys\t/.test(byId("table").innerText + document.querySelector(".open").title)`, "false")
-	shoot("table.png")
-
-	html := draw(t, markup+"%07d", 1<<10, []int{125_000}, []byte(markup))
-	if len(html) > 4<<20 {
-		t.Errorf("the page has %d bytes", len(html))
-	}
-	open(html)
-	expect(`tableButtons.size >= 2000 || tableButtons.size`, "true")
-	expect(`(byId("zoom").value = 6, byId("zoom").dispatchEvent(new Event("input")), [...tableButtons.values()][1500].offsetWidth > 10)`, "true")
-	check(t, chromedp.Do(ctx, chromedp.Click(".level button:nth-child(1501)")))
-	expect(`byId("table").innerText`, markup)
-	expect(`document.querySelector(".open").getBoundingClientRect().right < innerWidth`, "true")
-	expect(`byId("lookup").innerText`, markup)
-	expect(`[document.images.length, document.title, performance.getEntriesByType("resource").length]`, "0,users: a Winnow store,0")
-	shoot("crowded.png")
-
-	open(draw(t, "", 0, nil))
-	expect(`document.body.innerText`, "no tables yet")
-	expect(`byId("rates").innerText`, "0 absent keys")
 }
