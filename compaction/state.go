@@ -3,7 +3,7 @@
 // The policy is pure. It looks at a [State], which is only numbers, and says
 // which runs to compact ([State.Next]), how large memtables and tables should be
 // ([State.Sizes]) and whether a write may go ahead ([State.Admit]). The engine
-// carries that out, and so does the simulator in this package's tests.
+// carries that out, and so does package simulate.
 //
 // Only adjacent runs are compacted. That keeps the runs in order of age, which
 // is why entries need no sequence numbers.

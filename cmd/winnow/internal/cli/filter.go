@@ -28,17 +28,23 @@ func newFilterCommand() *cobra.Command {
 		Use:   "filter [FILE...]",
 		Short: "Add keys to a tiny Bloom filter, and draw its bits",
 		Long: `Filter adds keys to a filter of the kind that tables have, draws it, and tries it
-on 100,000 other keys. It stores nothing.` + formatsHelp,
+on 100,000 other keys. With --hashes the filter is a textbook one. It stores nothing.` + formatsHelp,
 		Example: `  seq 40 | winnow filter
-  seq 160 | winnow filter --lines 4`,
+  seq 160 | winnow filter --lines 4
+  seq 50 | winnow filter --hashes 3`,
 		Args: argCount(0, anyNumber),
 	}
 	in.addFlags(cmd)
 	addJSONFlag(cmd)
 	lines := cmd.Flags().Int("lines", 1, "give the filter `N` lines of 512 bits")
+	hashes := cmd.Flags().Int("hashes", 0, "draw a textbook filter, in which a key sets `K` bits anywhere")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if *lines < 1 || *lines > 1024 {
 			return errors.New("--lines must be from 1 to 1024")
+		}
+		isTextbook := cmd.Flags().Changed("hashes")
+		if isTextbook && (*hashes < 1 || *hashes > 64) {
+			return errors.New("--hashes must be from 1 to 64")
 		}
 		if err := in.check(cmd, args); err != nil {
 			return err
@@ -47,16 +53,21 @@ on 100,000 other keys. It stores nothing.` + formatsHelp,
 			return err
 		}
 		var d filterDrawing
-		filter := blocked.MakeArray(*lines, 1)
+		filter, textbook := blocked.MakeArray(*lines, 1), newTextbookFilter(*lines, *hashes)
 		err := in.each(cmd, cmd.ErrOrStderr(), func(b *records.Batch) error {
 			for _, key := range b.Keys {
 				filter.Add(blocked.Hash(key))
+				textbook.Add(blocked.Hash(key))
 			}
 			d.Keys += int64(len(b.Keys))
 			return nil
 		})
 		if err != nil {
 			return err
+		}
+		if isTextbook {
+			drawing := textbook.draw(d.Keys)
+			return printReport(cmd, drawing, drawing.String())
 		}
 		d.draw(&filter)
 		return printReport(cmd, d, d.String())
@@ -77,14 +88,19 @@ func (d *filterDrawing) draw(filter *blocked.Array) {
 		d.Lines = append(d.Lines, words)
 		d.Predicted += passing / float64(len(filter.Blocks))
 	}
+	d.Measured = measureRate(filter.MayContain)
+}
+
+// measureRate returns the share of absent keys that a filter passes.
+func measureRate(mayContain func(hash uint64) bool) float64 {
 	const trials = 100_000
 	passed := 0
 	for i := range trials {
-		if filter.MayContain(blocked.Hash([]byte("\n" + strconv.Itoa(i)))) { // no line of input holds a newline
+		if mayContain(blocked.Hash([]byte("\n" + strconv.Itoa(i)))) { // no line of input holds a newline
 			passed++
 		}
 	}
-	d.Measured = float64(passed) / trials
+	return float64(passed) / trials
 }
 
 func (d *filterDrawing) String() string {

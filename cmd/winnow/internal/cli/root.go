@@ -91,7 +91,8 @@ Exit status: 0 done, 1 not found or damage found, 2 any other failure.`,
 	group("Files of records:", newLoadCommand(), newMissingCommand(), newPresentCommand(), newDedupCommand())
 	group("Upkeep:", newDumpCommand(), newRestoreCommand(), newBackupCommand(), newCheckpointCommand(),
 		newVerifyCommand(), newRepairCommand(), newCompactCommand())
-	group("Seeing inside:", newStatsCommand(), newExplainCommand(), newInspectCommand(), newViewCommand(), newFilterCommand(), newBenchCommand())
+	group("Seeing inside:", newStatsCommand(), newExplainCommand(), newInspectCommand(), newViewCommand(), newFilterCommand(),
+		newSimulateCommand(), newBenchCommand())
 	return root
 }
 
