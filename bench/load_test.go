@@ -46,6 +46,18 @@ func TestTheDiskOfTheLargestValuesIsSetAgainstTheirLiveBytes(t *testing.T) {
 	}
 }
 
+func TestWinnowLoadsInBulkThroughIngest(t *testing.T) {
+	config := small(t, "miss", "hit")
+	config.Ingest, config.LoadBatch = true, 100
+	result, err := Run(t.Context(), Winnow(winnow.Options{}), config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if note := result.Figure("ingest").Note; note != "" {
+		t.Errorf("the load has the note %q", note)
+	}
+}
+
 // ingesting is an engine that hands each entry of a bulk load to take, until that returns false.
 type ingesting struct {
 	Engine

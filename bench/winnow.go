@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"iter"
 	"math"
 	"sync"
 	"time"
@@ -61,6 +62,17 @@ func (e winnowEngine) PutBatch(keys, values [][]byte) error {
 
 func (e winnowEngine) PutManyIfAbsent(keys [][]byte, stored []bool, ttl time.Duration) error {
 	return e.db.PutManyIfAbsent(keys, nil, stored, winnow.TTL(ttl))
+}
+
+func (e winnowEngine) Ingest(ctx context.Context, entries iter.Seq2[[]byte, []byte], _ bool) error {
+	return e.db.Ingest(ctx, func(loader *winnow.Loader) error {
+		for key, value := range entries {
+			if err := loader.Put(key, value); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 func (e winnowEngine) Update(fn func(Tx) error) error {
