@@ -89,7 +89,10 @@ func (d *dedupCommand) runStreaming(cmd *cobra.Command, dir string) error {
 			if err := d.out.sync(); err != nil {
 				return err
 			}
-			if err := apply(db, d.label, writes); err != nil {
+			if err := setLabel(db, d.label); err != nil {
+				return err
+			}
+			if err := db.Apply(writes); err != nil {
 				return err
 			}
 			d.stored = d.printed
@@ -116,7 +119,7 @@ func (d *dedupCommand) sift(cmd *cobra.Command, stores sieve.Stores, remember fu
 	}
 	defer near.report(cmd)
 	defer func() { d.noMerge = d.noMerge || d.printed >= manyKeys }()
-	dedup := sieve.NewDedup(stores, expireAfter(lifetime)...)
+	dedup := sieve.NewDedup(stores, expireAfter(lifetime))
 	err = d.each(cmd, d.out.progressWriter(cmd), func(b *records.Batch) error {
 		repeats, err := d.findRepeats(dedup, b)
 		if err != nil {

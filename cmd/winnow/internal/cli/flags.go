@@ -25,12 +25,12 @@ func addLifetimeFlag(cmd *cobra.Command, d *time.Duration, name, usage string) {
 	})
 }
 
-// expireAfter returns the options of a key that lives for d, or for good if d is 0.
-func expireAfter(d time.Duration) []winnow.PutOption {
+// expireAfter returns the option of a key that lives for d, or for good if d is 0.
+func expireAfter(d time.Duration) winnow.PutOption {
 	if d == 0 {
-		return nil
+		return winnow.ExpireAt(time.Time{})
 	}
-	return []winnow.PutOption{winnow.TTL(d)}
+	return winnow.TTL(d)
 }
 
 func addSizeFlag(cmd *cobra.Command, size *int64, name, usage string) {

@@ -117,9 +117,8 @@ func checkStoredKeys(db *winnow.DB, r *recipe.Recipe) error {
 
 // isUnused reports whether a store has neither a label nor a key.
 func isUnused(db *winnow.DB) (bool, error) {
-	it := db.Scan(winnow.Range{})
-	empty := !it.First()
-	return empty && len(db.Label()) == 0, it.Close()
+	hasKeys, err := db.HasPrefix(nil)
+	return !hasKeys && len(db.Label()) == 0, err
 }
 
 // setLabel labels a store that has none. It comes before the first write, and no

@@ -34,7 +34,7 @@ func newPutCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return db.Put(key, value, expireAfter(ttl)...)
+			return db.Put(key, value, expireAfter(ttl))
 		})
 	}
 	return cmd

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"os"
-	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -42,11 +41,6 @@ func newLoadCommand() *cobra.Command {
 	return cmd
 }
 
-// wantEntries has the input give keys and values that can be stored.
-func (in *input) wantEntries() {
-	in.WantValues, in.MaxKeyBytes, in.MaxValueBytes = true, winnow.MaxKeyBytes, winnow.MaxValueBytes
-}
-
 func (l *loadCommand) run(cmd *cobra.Command, args []string) error {
 	if err := l.check(cmd, args[1:]); err != nil {
 		return err
@@ -55,26 +49,7 @@ func (l *loadCommand) run(cmd *cobra.Command, args []string) error {
 		if err := l.bind(db, addsKeys); err != nil {
 			return err
 		}
-		var writes winnow.Batch
-		expiry := expireAfter(l.ttl)
-		err := l.each(cmd, cmd.ErrOrStderr(), func(b *records.Batch) error {
-			if len(b.Keys) == 0 {
-				return nil
-			}
-			writes.Reset()
-			for i, key := range b.Keys {
-				writes.Put(key, b.Values[i], expiry...)
-			}
-			return applyRecords(db, l.label, &writes, b)
-		})
-		if err != nil {
-			return err
-		}
-		err = setLabel(db, l.label)
-		if l.crash && err == nil {
-			os.Exit(exitDone)
-		}
-		return err
+		return l.load(cmd, args[0], db)
 	})
 	if err == nil {
 		l.summarize(cmd, outcome(l.read, "stored"))
@@ -82,17 +57,29 @@ func (l *loadCommand) run(cmd *cobra.Command, args []string) error {
 	return stopped(err, recordsStored(l.read))
 }
 
-// applyRecords applies writes, which hold a copy of b's records. The store will make
-// more, so each copy of a huge value is given back as soon as it has served.
-func applyRecords(db *winnow.DB, label []byte, writes *winnow.Batch, b *records.Batch) error {
-	const hugeBytes = 16 << 20
-	if writes.Size() < hugeBytes {
-		return apply(db, label, writes)
+func (l *loadCommand) load(cmd *cobra.Command, dir string, db *winnow.DB) error {
+	expiry := expireAfter(l.ttl)
+	e := entries{
+		input: &l.input, db: db,
+		admit: func(b *records.Batch) error {
+			if len(b.Keys) == 0 {
+				return nil
+			}
+			return setLabel(db, l.label)
+		},
+		expiry: func(*records.Batch, int) winnow.PutOption { return expiry },
 	}
-	b.Release()
-	debug.FreeOSMemory()
-	err := apply(db, label, writes)
-	*writes = winnow.Batch{}
-	debug.FreeOSMemory()
+	var err error
+	if l.crash {
+		err = e.applyBatches(cmd) // an ingest leaves no log
+	} else {
+		err = e.store(cmd, dir)
+	}
+	if err == nil {
+		err = setLabel(db, l.label)
+	}
+	if l.crash && err == nil {
+		os.Exit(exitDone)
+	}
 	return err
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -91,7 +92,7 @@ func (d *dedupCommand) runToFile(cmd *cobra.Command, dir string) error {
 			if err := file.commit(); err != nil {
 				return err
 			}
-			done = d.outputPath + " is whole, but not all its keys were stored; keep it, as the next run may not print them all again"
+			done = d.outputPath + " is whole, but storing its keys failed; the next run may print its records again"
 			err := waitFor(cmd, "Storing", func() error { return storeAll(db, d.label, pending) })
 			committed = err == nil
 			return err
@@ -105,24 +106,16 @@ func (d *dedupCommand) runToFile(cmd *cobra.Command, dir string) error {
 	return stopped(err, done)
 }
 
-// storeAll copies the keys of pending to db, durably. An interrupt does not stop it.
+// storeAll copies the keys of pending to db, all or none, and durably. An interrupt does not stop it.
 func storeAll(db *winnow.DB, label []byte, pending *winnow.DB) error {
-	const batchBytes = 256 << 20 // up to which they are stored all or none
-	var writes winnow.Batch
-	var err error
-	it := pending.Scan(winnow.Range{})
-	for err == nil && it.Next() {
-		writes.Put(it.Key(), it.Value(), winnow.ExpireAt(it.ExpiresAt()))
-		if writes.Size() >= batchBytes && it.Err() == nil {
-			err = apply(db, label, &writes)
-			writes.Reset()
+	if err := setLabel(db, label); err != nil {
+		return err
+	}
+	return db.Ingest(context.Background(), func(l *winnow.Loader) (err error) {
+		it := pending.Scan(winnow.Range{})
+		for err == nil && it.Next() {
+			err = l.Put(it.Key(), it.Value(), winnow.ExpireAt(it.ExpiresAt()))
 		}
-	}
-	if err := cmp.Or(err, it.Close()); err != nil {
-		return err
-	}
-	if err := apply(db, label, &writes); err != nil {
-		return err
-	}
-	return db.Sync()
+		return cmp.Or(err, it.Close())
+	})
 }

@@ -42,21 +42,16 @@ func (r *restoreCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	err := r.write(cmd, args[0], func(db *winnow.DB) error {
-		var writes winnow.Batch
 		first := true
-		return r.each(cmd, cmd.ErrOrStderr(), func(b *records.Batch) error {
-			if first {
-				if err := adoptLabel(db, b.Label); err != nil {
-					return err
-				}
+		admit := func(b *records.Batch) error {
+			if !first {
+				return nil
 			}
 			first = false
-			writes.Reset()
-			for i, key := range b.Keys {
-				writes.Put(key, b.Values[i], winnow.ExpireAt(b.Expiries[i]))
-			}
-			return applyRecords(db, nil, &writes, b)
-		})
+			return adoptLabel(db, b.Label)
+		}
+		expiry := func(b *records.Batch, i int) winnow.PutOption { return winnow.ExpireAt(b.Expiries[i]) }
+		return entries{&r.input, db, admit, expiry}.store(cmd, args[0])
 	})
 	if err == nil {
 		r.summarize(cmd, outcome(r.read, "stored"))

@@ -140,14 +140,6 @@ func (w *writer) lockedError(dir string) error {
 	return fmt.Errorf("%s is locked by %s; --wait D waits for it", dir, lockHolder(dir))
 }
 
-// apply writes a batch of keys that were made as label says.
-func apply(db *winnow.DB, label []byte, writes *winnow.Batch) error {
-	if err := setLabel(db, label); err != nil {
-		return err
-	}
-	return db.Apply(writes)
-}
-
 // waitFor does work whose length is unknown, behind a spinner.
 func waitFor(cmd *cobra.Command, label string, work func() error) error {
 	defer startProgress(cmd.ErrOrStderr(), label, 0, unitNone).stop()

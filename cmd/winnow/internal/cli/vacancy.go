@@ -34,7 +34,7 @@ func findVacancy(dir string) *vacancy {
 	return &vacancy{dir, absent}
 }
 
-// restore removes the store, unless someone is using it or has put something in it.
+// restore removes the store, unless someone is using it or has put a key in it.
 func (v *vacancy) restore() error {
 	if findVacancy(v.dir) != nil {
 		return nil
@@ -46,12 +46,12 @@ func (v *vacancy) restore() error {
 	} else if err != nil {
 		return err
 	}
-	unused := false
+	hasKeys := false
 	err = readFewKeys(v.dir, func(db *winnow.DB) (err error) {
-		unused, err = isUnused(db)
+		hasKeys, err = db.HasPrefix(nil)
 		return err
 	})
-	if err != nil || !unused {
+	if err != nil || hasKeys {
 		return cmp.Or(err, lock.Close())
 	}
 	err = v.removeFiles()
