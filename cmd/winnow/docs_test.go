@@ -1,11 +1,14 @@
 package main
 
 import (
+	"bytes"
+	"cmp"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -15,6 +18,10 @@ var (
 	// A transcript is commands after "$ ", each followed by what it prints.
 	transcriptStep = regexp.MustCompile(`(?m)^\$ (.*)\n((?:(?:[^$\n].*)?\n)*)`)
 	codeLink       = regexp.MustCompile("\\[`(?:\\w+\\.)*(\\w+)`\\]\\(([^):]+\\.go)\\)")
+	example        = regexp.MustCompile(`(?ms)^func (Example\w*)\(\) \{$.*?^\}$`)
+	localLink      = regexp.MustCompile(`\]\(([^):#]*)#?([^):]*)\)`)
+	heading        = regexp.MustCompile(`(?m)^#+ (.*)`)
+	punctuation    = regexp.MustCompile(`[^\w -]`)
 )
 
 // TestDocs runs each page's console blocks in order, in an empty directory, and
@@ -23,7 +30,9 @@ func TestDocs(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("the pages are written for a POSIX shell")
 	}
-	for _, name := range []string{"../../README.md", "../../docs/tour.md", "../../docs/cli.md"} {
+	lessons, err := filepath.Glob("../../docs/course/*.md")
+	check(t, err)
+	for _, name := range append(lessons, "../../README.md", "../../docs/tour.md", "../../docs/cli.md") {
 		t.Run(filepath.Base(name), func(t *testing.T) {
 			t.Parallel()
 			data, err := os.ReadFile(name)
@@ -56,6 +65,58 @@ func TestDocs(t *testing.T) {
 			}
 		})
 	}
+}
+
+// TestDocsRecipes holds the page of recipes to the compiled Examples.
+func TestDocsRecipes(t *testing.T) {
+	const name = "../../docs/recipes.md"
+	page, err := os.ReadFile(name)
+	check(t, err)
+	source, err := os.ReadFile("../../recipes_test.go")
+	check(t, err)
+	compiled := map[string][]byte{}
+	for _, match := range example.FindAllSubmatch(source, -1) {
+		compiled[string(match[1])] = match[0]
+	}
+	shown := 0
+	updated := example.ReplaceAllFunc(page, func(old []byte) []byte {
+		shown++
+		return compiled[string(example.FindSubmatch(old)[1])]
+	})
+	switch {
+	case shown != len(compiled):
+		t.Errorf("the page has %d of the %d recipes", shown, len(compiled))
+	case *update:
+		check(t, os.WriteFile(name, updated, 0o644))
+	case !bytes.Equal(updated, page):
+		t.Error("the page differs from recipes_test.go; -update rewrites it")
+	}
+}
+
+// TestDocsLinks checks that each link within the project leads to a file, and to a heading if it names one.
+func TestDocsLinks(t *testing.T) {
+	for _, pattern := range []string{"../../*.md", "../../docs/*.md", "../../docs/*/*.md"} {
+		names, err := filepath.Glob(pattern)
+		check(t, err)
+		for _, name := range names {
+			page, err := os.ReadFile(name)
+			check(t, err)
+			for _, link := range localLink.FindAllStringSubmatch(fencedBlock.ReplaceAllString(string(page), ""), -1) {
+				path := filepath.Join(filepath.Dir(name), cmp.Or(link[1], filepath.Base(name)))
+				if _, err := os.Stat(path); err != nil || link[2] != "" && !hasHeading(t, path, link[2]) {
+					t.Errorf("%s: the link %s leads nowhere", name, link[0])
+				}
+			}
+		}
+	}
+}
+
+func hasHeading(t *testing.T, path, anchor string) bool {
+	page, err := os.ReadFile(path)
+	check(t, err)
+	return slices.ContainsFunc(heading.FindAllStringSubmatch(string(page), -1), func(match []string) bool {
+		return strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(match[1]), ""), " ", "-") == anchor
+	})
 }
 
 // runStep runs one command of a transcript, and returns the step as it should
