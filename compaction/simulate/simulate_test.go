@@ -67,7 +67,7 @@ func TestTheTieredFiguresAreTheEngines(t *testing.T) {
 	for _, workload := range Workloads {
 		t.Run(string(workload), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				c := Config{Workload: workload, Flushes: 120, Size: 30, Ratio: 10}
+				c := Config{Workload: workload, Flushes: 240, Size: 30, Ratio: 10}
 				got, want := simulate(t, c).Tiered.Summary(), runEngine(t, c).Summary()
 				t.Logf("simulated %.2f, and the engine has %.2f", got, want)
 				// The engine judges its garbage from a sample, so it may compact a flush sooner or later.
