@@ -62,8 +62,8 @@ type Options struct {
 	// were written under another rule get the new filter when they are next compacted.
 	PrefixFilter PrefixRule
 
-	// CacheBytes caps the memory that holds popular entries, decoded: from 256 KiB
-	// to 1 TiB. It is taken only as it fills. The default is 16 MiB.
+	// CacheBytes caps the memory that holds decoded blocks and popular entries:
+	// from 256 KiB to 1 TiB. It is taken only as it fills. The default is 16 MiB.
 	CacheBytes int64
 
 	// NoCompression stores values as they are, rather than through Snappy.

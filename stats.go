@@ -41,10 +41,10 @@ type Stats struct {
 	CacheBytes int64  `json:"cache_bytes"`
 	CacheHits  uint64 `json:"cache_hits"`
 
-	BlockReads     uint64 `json:"block_reads"`      // data blocks read by point lookups
+	BlockReads     uint64 `json:"block_reads"`      // data blocks read by point lookups, less the hits that the cache served
 	FilterRejects  uint64 `json:"filter_rejects"`   // a table's filter said no
 	FalsePositives uint64 `json:"false_positives"`  // a table's filter said maybe, and the table lacked the key
-	ScanBlockReads uint64 `json:"scan_block_reads"` // data blocks read by HasPrefix, and by iterators that have been closed
+	ScanBlockReads uint64 `json:"scan_block_reads"` // data blocks read, cached or not, by HasPrefix and by iterators that have been closed
 
 	// PrefixRule is the store's. PrefixFilterTables of the tables have a filter by that rule.
 	PrefixRule         PrefixRule `json:"prefix_rule"`

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 
+	"github.com/winnow/winnow/internal/cache"
 	"github.com/winnow/winnow/kv"
 )
 
@@ -19,19 +20,20 @@ type Cursor struct {
 	err     error
 	// keysOnly leaves the values unread, so Value must not be called.
 	keysOnly bool
+	cache    *cache.Cache // may be nil
 
-	run            *Run
-	tableIndex     int
-	table          *Table
-	clippedAt      []byte // the table's keys below this are dead; nil if none is
-	metClip        bool   // going backward, the rest of the table is dead
-	partitionIndex int    // -1 if none is loaded
-	partition      partition
-	block          int // -1 if none is loaded
-	extent         Extent
-	blockReads     uint64
-	section        []byte // the block's values as stored
-	values         []byte // nil until decoded
+	run                   *Run
+	tableIndex            int
+	table                 *Table
+	clippedAt             []byte // the table's keys below this are dead; nil if none is
+	metClip               bool   // going backward, the rest of the table is dead
+	partitionIndex        int    // -1 if none is loaded
+	partition             partition
+	block                 int // -1 if none is loaded
+	extent                Extent
+	blockReads, cacheHits uint64
+	section               []byte // the block's values as stored
+	values                []byte // nil until decoded
 
 	// window holds the file from windowOffset on. It doubles as a scan goes on.
 	window       []byte
@@ -218,7 +220,9 @@ func (c *Cursor) loadBlock(block int) bool {
 			c.extent.End = c.extent.Values
 		}
 		c.blockReads++
-		c.err = c.readBlock()
+		if !c.takeCached(block) {
+			c.err = c.readBlock(block)
+		}
 		if c.err != nil {
 			return false
 		}
@@ -228,7 +232,24 @@ func (c *Cursor) loadBlock(block int) bool {
 	return true
 }
 
-func (c *Cursor) readBlock() (err error) {
+// UseCache lets the cursor read from a cache, and offer it blocks, until it is next pointed at a run.
+func (c *Cursor) UseCache(blocks *cache.Cache) { c.cache = blocks }
+
+func (c *Cursor) takeCached(block int) bool {
+	if c.cache == nil {
+		return false
+	}
+	c.cache.Prefetch(c.table.blockHash(block + int(c.dir)))
+	var cached cachedBlock
+	if !c.table.findCached(c.cache, block, c.extent, true, &c.scratch.values, &cached) {
+		return false
+	}
+	c.scanner.keys, c.values, c.section = cached.keys, cached.values, nil
+	c.cacheHits++
+	return true
+}
+
+func (c *Cursor) readBlock(block int) (err error) {
 	t, start, end := c.table, c.extent.Keys, c.extent.End
 	if start < c.windowOffset || end > c.windowOffset+int64(len(c.window)) || c.window == nil {
 		// A short scan reads only its blocks.
@@ -248,9 +269,11 @@ func (c *Cursor) readBlock() (err error) {
 		return err
 	}
 	c.section, c.values = nil, nil
-	if end > c.extent.Values {
-		c.section, err = t.checkSection(data[split:], c.extent.Values, "a block of values")
+	if end == c.extent.Values {
+		t.offerBlock(c.cache, block, c.scanner.keys, nil, &c.scratch.item)
+		return nil
 	}
+	c.section, err = t.checkSection(data[split:], c.extent.Values, "a block of values")
 	return err
 }
 
@@ -264,6 +287,7 @@ func (c *Cursor) Value() (_ []byte, err error) {
 		if c.values, err = c.table.values(c.section, c.extent, end, &c.scratch.values); err != nil {
 			return nil, err
 		}
+		c.table.offerBlock(c.cache, c.block, c.scanner.keys, c.values, &c.scratch.item)
 	}
 	return c.values[start:end:end], nil
 }
@@ -274,7 +298,10 @@ func (c *Cursor) ValueLen() int { return c.scanner.valueBytes() }
 // BlockReads returns how many data blocks the cursor has read.
 func (c *Cursor) BlockReads() uint64 { return c.blockReads }
 
-// Place returns the last of them, and where it is, or else nil.
+// CacheHits returns how many of those came from the cache.
+func (c *Cursor) CacheHits() uint64 { return c.cacheHits }
+
+// Place returns the last block that it read, and where it is, or else nil.
 func (c *Cursor) Place() (block int, _ *Extent) {
 	if c.blockReads == 0 || c.block < 0 {
 		return 0, nil

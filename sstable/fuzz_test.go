@@ -159,7 +159,7 @@ func lookUp(t *testing.T, table *Table, entries []kv.Entry) (found []kv.Entry) {
 		entry := kv.Entry{Key: wanted.Key}
 		ok, err := table.MayContain(blocked.Hash(entry.Key), &scratch)
 		if ok {
-			ok, err = table.Get(entry.Key, true, &scratch, &entry)
+			ok, err = table.get(&Lookup{WantValue: true, Scratch: &scratch}, entry.Key)
 		}
 		if entry.Value = slices.Clone(entry.Value); sound(t, err) && ok {
 			found = append(found, entry)

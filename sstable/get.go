@@ -19,28 +19,42 @@ type Scratch struct {
 	partition, block, values, item []byte
 	uncached                       bool // the last key was not in the cache
 
-	// Block and Extent say what the last Get read.
+	// Block and Extent say what the last lookup read.
 	Block  int
 	Extent Extent
-	// ValueBytes is the length of the value that it found, read or not, unless that is apart.
-	ValueBytes int
 }
 
-// Get reads the one block that could hold key, which is within Bounds, in a
-// table that has entries. If key is there it sets entry's kind and expiry, and
-// if asked its value, which is good until scratch is next used.
-func (t *Table) Get(key []byte, wantValue bool, scratch *Scratch, entry *kv.Entry) (bool, error) {
-	block, partition, err := t.findBlock(key, &scratch.partition)
+// get searches the one block that could hold key, which is within Bounds, in a table that has entries.
+func (t *Table) get(l *Lookup, key []byte) (bool, error) {
+	block, partition, err := t.findBlock(key, &l.Scratch.partition)
 	if err != nil {
 		return false, err
 	}
-	return t.getIn(block, partition.extent(block), key, wantValue, scratch, entry)
+	return t.getIn(l, block, partition.extent(block), key)
 }
 
-func (t *Table) getIn(block int, extent Extent, key []byte, wantValue bool, scratch *Scratch, entry *kv.Entry) (bool, error) {
-	scratch.Block, scratch.Extent = block, extent
+// take makes the scanner's entry the lookup's, and reports whether its value is still to be read.
+func (l *Lookup) take(scanner *keyScanner) bool {
+	l.Entry.Value, l.ValueBytes = nil, scanner.valueBytes()
+	scanner.describe(&l.Entry)
+	return l.WantValue && l.ValueBytes > 0
+}
 
-	end := extent.firstRead(wantValue)
+func (t *Table) getIn(l *Lookup, block int, extent Extent, key []byte) (bool, error) {
+	if l.Cache != nil {
+		if found, served := t.getCached(l, block, extent, key); served && found {
+			l.CacheHits++
+			return true, nil
+		} else if served {
+			l.BlockReads++ // so that what a miss wastes does not depend on the cache
+			return false, nil
+		}
+	}
+	scratch := l.Scratch
+	scratch.Block, scratch.Extent = block, extent
+	l.BlockReads++
+
+	end := extent.firstRead(l.WantValue)
 	data, err := t.read(&scratch.block, extent.Keys, end)
 	if err != nil {
 		return false, err
@@ -56,9 +70,10 @@ func (t *Table) getIn(block int, extent Extent, key []byte, wantValue bool, scra
 		}
 		return false, nil
 	}
-	entry.Value, scratch.ValueBytes = nil, scanner.valueBytes()
-	scanner.describe(entry)
-	if !wantValue || scanner.valueStart() == scanner.valueEnd {
+	if !l.take(&scanner) {
+		if extent.Values == extent.End {
+			t.offerBlock(l.Cache, block, keys, nil, &scratch.item)
+		}
 		return true, nil
 	}
 
@@ -76,7 +91,10 @@ func (t *Table) getIn(block int, extent Extent, key []byte, wantValue bool, scra
 	if err != nil {
 		return false, err
 	}
-	entry.Value = values[scanner.valueStart():scanner.valueEnd]
+	l.Entry.Value = values[scanner.valueStart():scanner.valueEnd]
+	if end == extent.End { // or else the values have taken the place of the keys
+		t.offerBlock(l.Cache, block, keys, values, &scratch.item)
+	}
 	return true, nil
 }
 

@@ -52,7 +52,7 @@ func (s *Slice) MayHold(key []byte, hash uint64, scratch *Scratch) (bool, error)
 
 func (s *Slice) lookup(l *Lookup, key []byte) (kv.Outcome, error) {
 	if p := &l.Prefetch; p.reached(s.Table) { // it has made the checks below
-		found, err := s.getIn(p.block, p.extent, key, l.WantValue, l.Scratch, &l.Entry)
+		found, err := s.getIn(l, p.block, p.extent, key)
 		return s.outcomeOfRead(l, key, found, err)
 	}
 	if !s.Spans(key) {
@@ -66,17 +66,15 @@ func (s *Slice) lookup(l *Lookup, key []byte) (kv.Outcome, error) {
 		l.ValueBytes = len(l.Entry.Value)
 		return l.Entry.Outcome(), nil
 	}
-	found, err := s.Get(key, l.WantValue, l.Scratch, &l.Entry)
+	found, err := s.get(l, key)
 	return s.outcomeOfRead(l, key, found, err)
 }
 
 func (s *Slice) outcomeOfRead(l *Lookup, key []byte, found bool, err error) (kv.Outcome, error) {
-	l.BlockReads++
 	switch {
 	case err != nil:
 		return kv.Absent, err
 	case found:
-		l.ValueBytes = l.Scratch.ValueBytes
 		if l.Cache != nil && (l.WantValue || l.Entry.Kind == kv.Delete || l.Entry.Apart) {
 			s.offer(l, key)
 		}

@@ -48,15 +48,19 @@ func (p *Prefetch) PrefetchExtent(key []byte, hash uint64, c *cache.Cache) {
 	place := p.partition.blocks.find(key)
 	p.block += place
 	kv.Prefetch(&p.partition.sections[8*place], 1)
+	c.Prefetch(p.table.blockHash(p.block))
 }
 
-// PrefetchBlock starts loading the block, from the disk if it is not in memory.
-func (p *Prefetch) PrefetchBlock(wantValue bool) {
+// PrefetchBlock starts loading the block, from the cache, from memory or from the disk.
+func (p *Prefetch) PrefetchBlock(wantValue bool, c *cache.Cache) {
 	t := p.table
-	if t == nil || !t.beginRead() {
+	if t == nil {
+		return
+	}
+	p.extent = p.partition.extent(p.block)
+	if c.PrefetchItem(t.blockHash(p.block), int(min(p.extent.Values-p.extent.Keys, blockBytes))) || !t.beginRead() {
 		return
 	}
 	defer t.endRead()
-	p.extent = p.partition.extent(p.block)
 	vfs.Prefetch(t.file, p.extent.Keys, p.extent.firstRead(wantValue)-p.extent.Keys)
 }

@@ -79,10 +79,11 @@ func TestARunGivesBackWhatWasWritten(t *testing.T) {
 			}
 		}
 		for _, want := range entries {
-			var got kv.Entry
 			table, hash := run.Find(want.Key), blocked.Hash(want.Key)
 			maybe, _ := table.MayContain(hash, &scratch)
-			found, err := table.Get(want.Key, true, &scratch, &got)
+			l := Lookup{WantValue: true, Scratch: &scratch}
+			found, err := table.get(&l, want.Key)
+			got := l.Entry
 			if !maybe || blocked.ProbeSlots(columns.Filters(want.Key), hash) != 1 || !found || !sameEntry(&got, got.Value, want) {
 				t.Fatalf("%q: maybe %v, found %v, %v", want.Key, maybe, found, err)
 			}

@@ -2,15 +2,14 @@
 //
 // Items are written round a ring, which evicts the oldest, and are found through
 // a hash index. One that is read shortly before its eviction is written again, so
-// what is popular stays. An item is admitted only when it is offered for the second
-// time, so a pass over many keys displaces nothing.
+// what is popular stays. Once the ring is full, an item is admitted only when it is
+// offered for the second time, so a pass over many keys displaces nothing.
 //
 // Readers take no lock and never wait. They copy an item, and then check that the
 // ring has not come round to it meanwhile.
 package cache
 
 import (
-	"encoding/binary"
 	"math/bits"
 	"math/rand/v2"
 	"slices"
@@ -21,13 +20,16 @@ import (
 )
 
 // MaxItemBytes is the largest item that is kept.
-const MaxItemBytes = 4 << 10
+const MaxItemBytes = 8 << 10
 
 const (
 	// The ring is allocated, and evicted, a segment at a time.
 	segmentWords = 8 << 10
 	// indexShare of the cache's size goes to its index.
 	indexShare = 16
+	// Once the ring is full, only one in largeOdds of a large item's offers
+	// counts. It displaces many small ones, and keeping it costs what several reads would.
+	largeOdds = 4
 	// MinBytes has room for an index and a ring.
 	MinBytes = 256 << 10
 )
@@ -56,11 +58,14 @@ type Cache struct {
 	// Positions below evicted are gone, and those below ageing soon will be.
 	evicted, ageing atomic.Uint64
 	bytes           atomic.Int64
+	// full says that the ring has little room left that was never used.
+	full atomic.Bool
 
 	_ [64]byte // what follows changes with each admission
 
 	writing sync.Mutex // never waited for: an item that is not kept is offered again
 	next    uint64     // position
+	renewed []byte
 }
 
 // New returns a cache that takes memory as it fills, up to so many bytes, which are at least MinBytes.
@@ -108,7 +113,7 @@ func (b *bucket) oldest() *atomic.Uint64 {
 
 func fingerprint(hash uint64) uint64 { return hash%(1<<(64-positionBits)) | 1 }
 
-// Prefetch starts loading what MayHave and Get first need.
+// Prefetch starts loading what MayHave and Find first need.
 func (c *Cache) Prefetch(hash uint64) {
 	if index := c.index.Load(); index != nil {
 		kv.Prefetch(bucketOf(*index, hash), 1)
@@ -123,37 +128,91 @@ func (c *Cache) positionOf(hash uint64) (position uint64) {
 	return position
 }
 
-// MayHave reports whether Get would find an item.
+// MayHave reports whether Find would find an item.
 func (c *Cache) MayHave(hash uint64) bool { return c.positionOf(hash) >= c.evicted.Load() }
 
-// Get copies to *buf an item that was kept under hash, or under one that is like it.
-func (c *Cache) Get(hash uint64, buf *[]byte) (item []byte, ok bool) {
-	position := c.positionOf(hash)
+// locate returns the ring from an item on, or nil. It starts loading so many bytes of that.
+func (c *Cache) locate(hash uint64, firstBytes int) (words []atomic.Uint64, position uint64) {
+	position = c.positionOf(hash)
 	if position < c.evicted.Load() {
-		return nil, false
+		return nil, 0
 	}
 	segment := c.segmentAt(position).Load()
 	if segment == nil {
-		return nil, false
+		return nil, 0
 	}
-	words := segment[position%segmentWords:]
-	length := int(min(words[0].Load(), MaxItemBytes)) // it may be anything, if it has just been evicted
-	words = words[1:min(1+(length+7)/8, len(words))]
-	item = slices.Grow((*buf)[:0], length+7)[:8*len(words)]
-	*buf = item
-	for i := range words {
-		binary.LittleEndian.PutUint64(item[8*i:], words[i].Load())
-	}
-	if position < c.evicted.Load() {
-		return nil, false
-	}
-	if position < c.ageing.Load() {
-		c.Keep(hash, item[:length])
-	}
-	return item[:length], true
+	words = segment[position%segmentWords:]
+	kv.Prefetch(&words[0], firstBytes/64+2)
+	return words, position
 }
 
-// Offer reports whether an item that Get did not find is now worth keeping.
+// PrefetchItem is MayHave, and starts loading so many of the item's first bytes.
+func (c *Cache) PrefetchItem(hash uint64, firstBytes int) bool {
+	words, _ := c.locate(hash, firstBytes)
+	return words != nil
+}
+
+// An Item is a place in the ring.
+type Item struct {
+	cache    *Cache
+	words    []atomic.Uint64
+	position uint64
+	// Len may be anything, if the item has just been evicted.
+	Len int
+}
+
+// Find returns an item that was kept under hash, or under one that is like it.
+// It starts loading so many of its first bytes.
+func (c *Cache) Find(hash uint64, firstBytes int) (_ Item, ok bool) {
+	words, position := c.locate(hash, firstBytes)
+	if words == nil {
+		return Item{}, false
+	}
+	item := Item{c, words[1:], position, int(min(words[0].Load(), MaxItemBytes, uint64(8*len(words)-8)))}
+	if position < c.ageing.Load() {
+		c.renew(hash, &item)
+	}
+	return item, true
+}
+
+// Read copies part of the item to *buf. It fails if the item has no such part, or has been evicted.
+func (it *Item) Read(buf *[]byte, from, to int) (_ []byte, ok bool) {
+	if from > to || to > it.Len {
+		return nil, false
+	}
+	words := it.words[from/8 : (to+7)/8]
+	*buf = slices.Grow((*buf)[:0], 8*len(words))[:8*len(words)]
+	load(*buf, words)
+	return (*buf)[from%8:][:to-from], it.position >= it.cache.evicted.Load()
+}
+
+// Get is Find, and a Read of the whole item.
+func (c *Cache) Get(hash uint64, buf *[]byte) (_ []byte, ok bool) {
+	item, ok := c.Find(hash, 64)
+	if !ok {
+		return nil, false
+	}
+	return item.Read(buf, 0, item.Len)
+}
+
+func (c *Cache) renew(hash uint64, item *Item) {
+	if c.writing.TryLock() {
+		defer c.writing.Unlock()
+		if data, ok := item.Read(&c.renewed, 0, item.Len); ok {
+			item.words, item.position = c.keep(hash, data)
+		}
+	}
+}
+
+// OfferLarge is Offer for an item of some KiB. Any is taken while that displaces nothing.
+func (c *Cache) OfferLarge(hash uint64) bool {
+	if c.full.Load() {
+		return rand.Uint32()%largeOdds == 0 && c.Offer(hash)
+	}
+	return c.index.Load() != nil || c.makeIndex() != nil
+}
+
+// Offer reports whether an item that was not found is now worth keeping.
 func (c *Cache) Offer(hash uint64) bool {
 	index := c.index.Load()
 	if index == nil {
@@ -184,28 +243,29 @@ func (c *Cache) makeIndex() *[]bucket {
 // Keep keeps a copy of an item that was offered, unless another goroutine is keeping one.
 // The item is of at most MaxItemBytes.
 func (c *Cache) Keep(hash uint64, item []byte) {
-	if !c.writing.TryLock() {
-		return
+	if c.writing.TryLock() {
+		defer c.writing.Unlock()
+		c.keep(hash, item)
 	}
-	defer c.writing.Unlock()
+}
+
+// keep returns the item's place. Once the cache is closed, that counts as evicted.
+func (c *Cache) keep(hash uint64, item []byte) (_ []atomic.Uint64, position uint64) {
 	index := c.index.Load()
 	if index == nil {
-		return
+		return make([]atomic.Uint64, (len(item)+7)/8), 0
 	}
 	b := bucketOf(*index, hash)
 	slot, _ := b.find(hash)
 	if slot == nil {
 		slot = b.oldest()
 	}
-	position := c.reserve(uint64(1 + (len(item)+7)/8))
+	position = c.reserve(uint64(1 + (len(item)+7)/8))
 	words := c.segmentAt(position).Load()[position%segmentWords:]
 	words[0].Store(uint64(len(item)))
-	for i := 1; len(item) > 0; i++ {
-		var word [8]byte
-		item = item[copy(word[:], item):]
-		words[i].Store(binary.LittleEndian.Uint64(word[:]))
-	}
+	store(words[1:], item)
 	slot.Store(fingerprint(hash)<<positionBits | position&positionMask)
+	return words[1:], position
 }
 
 // reserve returns the position for so many words, having evicted what lay there.
@@ -217,6 +277,9 @@ func (c *Cache) reserve(words uint64) uint64 {
 			c.bytes.Add(8 * segmentWords)
 		}
 		evicted := c.next + segmentWords - c.ringWords()
+		if evicted >= c.ringWords()/8*7 {
+			c.full.Store(true)
+		}
 		c.evicted.Store(evicted)
 		c.ageing.Store(evicted + c.ringWords()/4)
 	}

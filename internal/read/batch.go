@@ -99,6 +99,6 @@ func (s *Snapshot) prefetch(keys [][]byte, candidates []candidate, wantValue boo
 		c.block.PrefetchExtent(keys[c.place], c.hash, s.reader.Cache)
 	}
 	for i := range candidates {
-		candidates[i].block.PrefetchBlock(wantValue)
+		candidates[i].block.PrefetchBlock(wantValue, s.reader.Cache)
 	}
 }

@@ -60,6 +60,7 @@ func (m *Snapshot) Scan(bounds kv.Range) *Scanner {
 		}
 		if run.Bounds.Overlaps(bounds) {
 			s.addSource(run.Source(&s.runs[i]), lacksPrefix)
+			s.runs[i].UseCache(m.reader.Cache)
 		}
 	}
 	if skipped > 0 {
@@ -93,14 +94,19 @@ func (s *Scanner) Close() {
 	}
 	reader := s.snapshot.reader
 	s.snapshot.Release()
-	var blockReads uint64
+	var blockReads, cacheHits uint64
 	for i := range s.snapshot.Runs {
-		blockReads += s.runs[i].BlockReads()
+		blockReads, cacheHits = blockReads+s.runs[i].BlockReads(), cacheHits+s.runs[i].CacheHits()
 		s.runs[i].Release()
 	}
 	counts := reader.Counters.stripe()
 	counts.iterators.Add(-1)
-	counts.scanBlockReads.Add(blockReads)
+	if blockReads > 0 {
+		counts.scanBlockReads.Add(blockReads)
+	}
+	if cacheHits > 0 {
+		counts.cacheHits.Add(cacheHits)
+	}
 	s.merge.Reset()
 	s.loaded.reset()
 	s.snapshot, s.memtables = Snapshot{}, [2]memtable.Cursor{}
