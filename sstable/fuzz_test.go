@@ -159,7 +159,9 @@ func lookUp(t *testing.T, table *Table, entries []kv.Entry) (found []kv.Entry) {
 		entry := kv.Entry{Key: wanted.Key}
 		ok, err := table.MayContain(blocked.Hash(entry.Key), &scratch)
 		if ok {
-			ok, err = table.get(&Lookup{WantValue: true, Scratch: &scratch}, entry.Key)
+			l := Lookup{WantValue: true, Scratch: &scratch, Entry: entry}
+			ok, err = table.get(&l, entry.Key)
+			entry = l.Entry
 		}
 		if entry.Value = slices.Clone(entry.Value); sound(t, err) && ok {
 			found = append(found, entry)

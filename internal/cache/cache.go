@@ -10,12 +10,12 @@
 package cache
 
 import (
-	"math/bits"
 	"math/rand/v2"
 	"slices"
 	"sync"
 	"sync/atomic"
 
+	"github.com/winnow/winnow/internal/blocked"
 	"github.com/winnow/winnow/kv"
 )
 
@@ -34,20 +34,12 @@ const (
 	MinBytes = 256 << 10
 )
 
-// An item is a word that holds its length, and then its bytes. It lies in one segment.
+// An item is a word that holds most of its hash and its length, and then its bytes. It lies in one segment.
 type segment [segmentWords]atomic.Uint64
 
-// A bucket is one cache line of the index.
-type bucket struct {
-	// A slot is a fingerprint of an item's hash, and then its position: how many words were written before it.
-	slots [7]atomic.Uint64
-	// offered has part of the hashes of the latest items that were offered.
-	offered [2]atomic.Uint32
-}
-
 const (
-	positionBits = 52
-	positionMask = 1<<positionBits - 1
+	lengthBits = 16
+	lengthMask = 1<<lengthBits - 1
 )
 
 // A Cache is safe for concurrent use.
@@ -66,12 +58,13 @@ type Cache struct {
 	writing sync.Mutex // never waited for: an item that is not kept is offered again
 	next    uint64     // position
 	renewed []byte
+	spare   []atomic.Uint64 // taken for the next segments
 }
 
 // New returns a cache that takes memory as it fills, up to so many bytes, which are at least MinBytes.
 func New(bytes int64) *Cache {
 	indexBytes := bytes / indexShare
-	c := &Cache{buckets: int(indexBytes / 64), ring: make([]atomic.Pointer[segment], (bytes-indexBytes)/(8*segmentWords))}
+	c := &Cache{buckets: int(indexBytes / bucketBytes), ring: make([]atomic.Pointer[segment], (bytes-indexBytes)/(8*segmentWords))}
 	c.next = c.ringWords() // so that no position is 0
 	c.evicted.Store(c.next)
 	return c
@@ -85,33 +78,6 @@ func (c *Cache) ringWords() uint64 { return uint64(len(c.ring)) * segmentWords }
 func (c *Cache) segmentAt(position uint64) *atomic.Pointer[segment] {
 	return &c.ring[position/segmentWords%uint64(len(c.ring))]
 }
-
-func bucketOf(index []bucket, hash uint64) *bucket {
-	place, _ := bits.Mul64(hash, uint64(len(index)))
-	return &index[place]
-}
-
-// find returns the slot that has hash's fingerprint, and the position in it, or else nil and 0.
-func (b *bucket) find(hash uint64) (_ *atomic.Uint64, position uint64) {
-	for i := range b.slots {
-		if slot := b.slots[i].Load(); slot>>positionBits == fingerprint(hash) {
-			return &b.slots[i], slot & positionMask
-		}
-	}
-	return nil, 0
-}
-
-func (b *bucket) oldest() *atomic.Uint64 {
-	oldest := &b.slots[0]
-	for i := range b.slots {
-		if b.slots[i].Load()&positionMask < oldest.Load()&positionMask {
-			oldest = &b.slots[i]
-		}
-	}
-	return oldest
-}
-
-func fingerprint(hash uint64) uint64 { return hash%(1<<(64-positionBits)) | 1 }
 
 // Prefetch starts loading what MayHave and Find first need.
 func (c *Cache) Prefetch(hash uint64) {
@@ -168,7 +134,7 @@ func (c *Cache) Find(hash uint64, firstBytes int) (_ Item, ok bool) {
 	if words == nil {
 		return Item{}, false
 	}
-	item := Item{c, words[1:], position, int(min(words[0].Load(), MaxItemBytes, uint64(8*len(words)-8)))}
+	item := Item{c, words[1:], position, int(min(words[0].Load()&lengthMask, MaxItemBytes, uint64(8*len(words)-8)))}
 	if position < c.ageing.Load() {
 		c.renew(hash, &item)
 	}
@@ -228,18 +194,6 @@ func (c *Cache) Offer(hash uint64) bool {
 	return false
 }
 
-func (c *Cache) makeIndex() *[]bucket {
-	if !c.writing.TryLock() {
-		return nil
-	}
-	defer c.writing.Unlock()
-	if c.index.Load() == nil && c.buckets > 0 {
-		c.index.Store(new(make([]bucket, c.buckets)))
-		c.bytes.Add(64 * int64(c.buckets))
-	}
-	return c.index.Load()
-}
-
 // Keep keeps a copy of an item that was offered, unless another goroutine is keeping one.
 // The item is of at most MaxItemBytes.
 func (c *Cache) Keep(hash uint64, item []byte) {
@@ -251,20 +205,14 @@ func (c *Cache) Keep(hash uint64, item []byte) {
 
 // keep returns the item's place. Once the cache is closed, that counts as evicted.
 func (c *Cache) keep(hash uint64, item []byte) (_ []atomic.Uint64, position uint64) {
-	index := c.index.Load()
-	if index == nil {
+	if c.index.Load() == nil {
 		return make([]atomic.Uint64, (len(item)+7)/8), 0
-	}
-	b := bucketOf(*index, hash)
-	slot, _ := b.find(hash)
-	if slot == nil {
-		slot = b.oldest()
 	}
 	position = c.reserve(uint64(1 + (len(item)+7)/8))
 	words := c.segmentAt(position).Load()[position%segmentWords:]
-	words[0].Store(uint64(len(item)))
+	words[0].Store(hash&^lengthMask | uint64(len(item)))
 	store(words[1:], item)
-	slot.Store(fingerprint(hash)<<positionBits | position&positionMask)
+	enter(*c.index.Load(), hash, position)
 	return words[1:], position
 }
 
@@ -273,8 +221,8 @@ func (c *Cache) reserve(words uint64) uint64 {
 	if used := c.next % segmentWords; used == 0 || used+words > segmentWords {
 		c.next += -c.next % segmentWords
 		if at := c.segmentAt(c.next); at.Load() == nil {
-			at.Store(new(segment))
-			c.bytes.Add(8 * segmentWords)
+			c.fitIndex()
+			at.Store(c.newSegment())
 		}
 		evicted := c.next + segmentWords - c.ringWords()
 		if evicted >= c.ringWords()/8*7 {
@@ -287,11 +235,28 @@ func (c *Cache) reserve(words uint64) uint64 {
 	return c.next - words
 }
 
+// newSegment takes memory by huge pages, once the ring is as large as one.
+// A read at random would otherwise wait longer for the page tables than for its item.
+func (c *Cache) newSegment() *segment {
+	if len(c.spare) == 0 {
+		const hugePageWords = 2 << 20 / 8
+		taken, words := c.next-c.ringWords(), uint64(segmentWords)
+		if taken >= hugePageWords {
+			words = min(max(taken/8/hugePageWords, 1)*hugePageWords, c.ringWords()-taken)
+		}
+		c.spare = blocked.MakeWords(int(words))
+		c.bytes.Add(8 * int64(words))
+	}
+	fresh := (*segment)(c.spare)
+	c.spare = c.spare[segmentWords:]
+	return fresh
+}
+
 // Close lets go of the cache's memory. It then keeps nothing.
 func (c *Cache) Close() {
 	c.writing.Lock()
 	defer c.writing.Unlock()
-	c.buckets = 0
+	c.buckets, c.spare = 0, nil
 	c.index.Store(nil)
 	for i := range c.ring {
 		c.ring[i].Store(nil)
