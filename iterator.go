@@ -70,11 +70,11 @@ func (it *Iterator) land(entry *kv.Entry) bool {
 	return entry != nil
 }
 
-func newIterator(m *read.Snapshot, err error, r Range) *Iterator {
-	if err != nil {
-		return &Iterator{err: err}
+func (it *Iterator) open(m *read.Snapshot, err error, r Range) {
+	it.err = err
+	if err == nil {
+		it.scanner = m.Scan(r.bounds())
 	}
-	return &Iterator{scanner: m.Scan(r.bounds())}
 }
 
 // First moves to the first key, and reports whether there is one.

@@ -62,7 +62,7 @@ type Options struct {
 	// were written under another rule get the new filter when they are next compacted.
 	PrefixFilter PrefixRule
 
-	// CacheBytes caps the memory that holds decoded blocks and popular entries:
+	// CacheBytes caps the memory that holds decoded blocks, large values and popular entries:
 	// from 256 KiB to 1 TiB. It is taken only as it fills. The default is 16 MiB.
 	CacheBytes int64
 

@@ -75,11 +75,18 @@ func (db *DB) GetMany(keys [][]byte) ([][]byte, error) {
 // Scan returns an iterator over r that sees the store as it is now. Close it.
 // If r lies within one prefix of [Options.PrefixFilter], it skips the tables that lack that.
 func (db *DB) Scan(r Range) *Iterator {
+	it := new(Iterator) // this much is inlined, so an iterator that stays with its caller is not allocated
+	db.scan(it, r)
+	return it
+}
+
+func (db *DB) scan(it *Iterator, r Range) {
 	if db.reader.RejectsRange(r.bounds()) {
-		return &Iterator{emptyIn: db.reader}
+		it.emptyIn = db.reader
+		return
 	}
 	m, err := db.reader.Pin()
-	return newIterator(&m, err, r)
+	it.open(&m, err, r)
 }
 
 func appendedValue(dst []byte, info read.Info, err error) ([]byte, error) {

@@ -79,8 +79,10 @@ func (s *Snapshot) GetMany(keys [][]byte) ([][]byte, error) {
 func (s *Snapshot) Scan(r Range) *Iterator {
 	m := s.pinned.Load()
 	if m == nil {
-		return newIterator(nil, ErrClosed, r)
+		return &Iterator{err: ErrClosed}
 	}
 	held, err := m.Pin()
-	return newIterator(&held, err, r)
+	it := new(Iterator)
+	it.open(&held, err, r)
+	return it
 }

@@ -37,7 +37,7 @@ type Stats struct {
 	MemtableBytes   int64 `json:"memtable_bytes"`
 	// FilterMemoryBytes is what the tables' filters and indexes hold in memory.
 	FilterMemoryBytes int64 `json:"filter_memory_bytes"`
-	// CacheBytes is the memory that the cache has taken, and CacheHits counts the block reads that it has saved.
+	// CacheBytes is the memory that the cache has taken, and CacheHits counts the reads that it has saved.
 	CacheBytes int64  `json:"cache_bytes"`
 	CacheHits  uint64 `json:"cache_hits"`
 

@@ -102,6 +102,8 @@ func (tx *Tx) usable() error {
 	return nil
 }
 
+func (tx *Tx) misses(key []byte) bool { return tx.state != nil && tx.state.Misses(key) }
+
 func (tx *Tx) get(dst, key []byte, wantValue bool) ([]byte, read.Info, error) {
 	if err := tx.usable(); err != nil {
 		return dst, read.Info{}, err
@@ -110,15 +112,28 @@ func (tx *Tx) get(dst, key []byte, wantValue bool) ([]byte, read.Info, error) {
 }
 
 // Get is [DB.Get] in the transaction.
-func (tx *Tx) Get(key []byte) ([]byte, error) { return ownValue(tx.get(nil, key, true)) }
+func (tx *Tx) Get(key []byte) ([]byte, error) {
+	if tx.misses(key) {
+		return nil, ErrNotFound
+	}
+	return ownValue(tx.get(nil, key, true))
+}
 
 // AppendValue is [DB.AppendValue] in the transaction.
 func (tx *Tx) AppendValue(dst, key []byte) ([]byte, error) {
+	if tx.misses(key) {
+		return dst, ErrNotFound
+	}
 	return appendedValue(tx.get(dst, key, true))
 }
 
 // Has is [DB.Has] in the transaction.
-func (tx *Tx) Has(key []byte) (bool, error) { return isThere(tx.get(nil, key, false)) }
+func (tx *Tx) Has(key []byte) (bool, error) {
+	if tx.misses(key) {
+		return false, nil
+	}
+	return isThere(tx.get(nil, key, false))
+}
 
 // Stat is [DB.Stat] in the transaction.
 func (tx *Tx) Stat(key []byte) (Info, error) { return infoOf(tx.get(nil, key, false)) }

@@ -32,11 +32,11 @@ func (b *Buffer) Add(entry *kv.Entry) {
 // Bytes returns the memory that the entries take.
 func (b *Buffer) Bytes() int64 { return b.bytes }
 
-// Sort ends the adding, and returns how many keys there are.
-func (b *Buffer) Sort() int {
-	b.rest = b.sorter.sortNewest(&b.records)
-	return len(b.rest)
-}
+// Sort ends the adding.
+func (b *Buffer) Sort() { b.rest = b.sorter.sortNewest(&b.records) }
+
+// Keys returns how many the cursor has left.
+func (b *Buffer) Keys() int { return len(b.rest) }
 
 // Reset empties the buffer, and keeps its memory.
 func (b *Buffer) Reset() {

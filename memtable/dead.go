@@ -188,7 +188,7 @@ func (m *Memtable) Succeed(old *Memtable) {
 		from.lock(horizon)
 	}
 	defer from.unlock()
-	m.order.hints = from.wideCuts()
+	m.order.hints, m.order.lastSought = from.wideCuts(), from.sought.Load()
 	if ref(from.done.Load()) < horizon {
 		return // a range has only just been reported, and may have come alive
 	}

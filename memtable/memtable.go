@@ -201,7 +201,7 @@ func (m *Memtable) use(index *index) {
 
 // Publish shows readers everything added so far, all at once.
 func (m *Memtable) Publish() {
-	if m.entries >= m.askedAt+batchEntries && m.backlog != nil {
+	if m.entries >= m.askedAt+m.order.batchEntries() && m.backlog != nil {
 		m.boundBacklog()
 		defer m.askToCatchUp()
 	}

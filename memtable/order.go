@@ -15,10 +15,10 @@ import (
 // So a write does not wait for the tree, and a seek pays for one batch and one
 // leaf at most, however much has been written.
 const (
-	// batchEntries are worth dealing out.
-	batchEntries = 2 << 10
-	// The writer deals them out itself if maxBacklogEntries are waiting.
-	maxBacklogEntries = 4 * batchEntries
+	// A batch is of seekBatchEntries while cursors come, and else of loadBatchEntries, which is less work in all.
+	seekBatchEntries, loadBatchEntries = 1 << 10, 4 << 10
+	// The writer deals them out itself if so many batches are waiting.
+	maxBacklogBatches = 3
 	// No more than maxBatchEntries are dealt out at once, which bounds the room for sorting.
 	maxBatchEntries = 32 << 10
 )
@@ -40,6 +40,9 @@ type order struct {
 	done    atomic.Uint64 // the last record that the tree has taken in
 	entries atomic.Int64  // how many that makes
 	dead    atomic.Pointer[deadTree]
+	// Whether a cursor has come to this memtable, and did to the last.
+	sought     atomic.Bool
+	lastSought bool
 
 	mu       sync.Mutex
 	leaves   *tree // nil until order is first needed
@@ -91,7 +94,8 @@ func (o *order) takeBatch(horizon ref) {
 		}
 		sorter.add(at)
 		o.deadRanges.revive(entry)
-		if entries++; entries == maxBatchEntries {
+		entries++
+		if entries == maxBatchEntries {
 			break
 		}
 	}
@@ -106,14 +110,15 @@ func (o *order) takeBatch(horizon ref) {
 func (o *order) deal(fresh []ref) {
 	// Many records go fastest by one walk over the leaves, and a few by a search for each.
 	many := len(fresh) > o.leaves.Len()/16
-	flood := len(fresh) >= batchEntries/2
+	flood := len(fresh) >= seekBatchEntries/2
 	var overfull []*leaf
 	for len(fresh) > 0 {
 		next := o.records.key(fresh[0])
 		o.leaves.AscendGreaterOrEqual(node{start: leafAt(o.leaves, next, kv.Forward).Start}, func(l node) bool {
 			n := 0
 			for n < len(fresh) && kv.Before(next, l.End) {
-				if n++; n < len(fresh) {
+				n++
+				if n < len(fresh) {
 					next = o.records.key(fresh[n])
 				}
 			}
@@ -146,6 +151,9 @@ func leafAt(leaves *tree, key []byte, dir kv.Direction) (found *leaf) {
 
 // sortedLeafAt is leafAt with the leaf's records, in order, up to horizon at least.
 func (o *order) sortedLeafAt(key []byte, dir kv.Direction, horizon ref) (kv.Range, []ref) {
+	if !o.sought.Load() {
+		o.sought.Store(true)
+	}
 	if ref(o.done.Load()) >= horizon && horizon > 0 {
 		if l := leafAt(o.shown.Load(), key, dir); !l.unsorted.Load() {
 			return l.Range, *l.sorted.Load()
@@ -165,6 +173,13 @@ func (o *order) sortedLeafAt(key []byte, dir kv.Direction, horizon ref) (kv.Rang
 	return l.Range, *l.sorted.Load()
 }
 
+func (o *order) batchEntries() int {
+	if o.lastSought || o.sought.Load() {
+		return seekBatchEntries
+	}
+	return loadBatchEntries
+}
+
 // CatchUp deals the published records out to the tree, so that no seek has to.
 // The caller keeps the memtable from being recycled.
 func (m *Memtable) CatchUp() {
@@ -174,7 +189,7 @@ func (m *Memtable) CatchUp() {
 
 // boundBacklog catches the tree up with what is already published, if whoever was asked has fallen behind.
 func (m *Memtable) boundBacklog() {
-	if published := int64(m.counts.Load() >> 32); published-m.order.entries.Load() > maxBacklogEntries {
+	if published := int64(m.counts.Load() >> 32); published-m.order.entries.Load() > maxBacklogBatches*int64(m.order.batchEntries()) {
 		m.CatchUp()
 	}
 }

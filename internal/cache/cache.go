@@ -1,4 +1,4 @@
-// Package cache keeps short strings of bytes that are read again and again.
+// Package cache keeps strings of bytes that are read again and again.
 //
 // Items are written round a ring, which evicts the oldest, and are found through
 // a hash index. One that is read shortly before its eviction is written again, so
@@ -20,7 +20,7 @@ import (
 )
 
 // MaxItemBytes is the largest item that is kept.
-const MaxItemBytes = 8 << 10
+const MaxItemBytes = 9 << 10
 
 const (
 	// The ring is allocated, and evicted, a segment at a time.
@@ -57,7 +57,7 @@ type Cache struct {
 
 	writing sync.Mutex // never waited for: an item that is not kept is offered again
 	next    uint64     // position
-	renewed []byte
+	scratch []byte
 	spare   []atomic.Uint64 // taken for the next segments
 }
 
@@ -146,10 +146,14 @@ func (it *Item) Read(buf *[]byte, from, to int) (_ []byte, ok bool) {
 	if from > to || to > it.Len {
 		return nil, false
 	}
-	words := it.words[from/8 : (to+7)/8]
-	*buf = slices.Grow((*buf)[:0], 8*len(words))[:8*len(words)]
-	load(*buf, words)
-	return (*buf)[from%8:][:to-from], it.position >= it.cache.evicted.Load()
+	*buf = slices.Grow((*buf)[:0], to-from&^7)[:to-from&^7]
+	return (*buf)[from%8:], it.copyTo(*buf, from&^7)
+}
+
+// copyTo fills dst from a whole word of the item on, and reports whether that was still there.
+func (it *Item) copyTo(dst []byte, from int) bool {
+	load(dst, it.words[from/8:])
+	return it.position >= it.cache.evicted.Load()
 }
 
 // Get is Find, and a Read of the whole item.
@@ -164,7 +168,7 @@ func (c *Cache) Get(hash uint64, buf *[]byte) (_ []byte, ok bool) {
 func (c *Cache) renew(hash uint64, item *Item) {
 	if c.writing.TryLock() {
 		defer c.writing.Unlock()
-		if data, ok := item.Read(&c.renewed, 0, item.Len); ok {
+		if data, ok := item.Read(&c.scratch, 0, item.Len); ok {
 			item.words, item.position = c.keep(hash, data)
 		}
 	}
@@ -242,7 +246,7 @@ func (c *Cache) newSegment() *segment {
 		const hugePageWords = 2 << 20 / 8
 		taken, words := c.next-c.ringWords(), uint64(segmentWords)
 		if taken >= hugePageWords {
-			words = min(max(taken/8/hugePageWords, 1)*hugePageWords, c.ringWords()-taken)
+			words = min(min(taken/hugePageWords, 8)*hugePageWords, c.ringWords()-taken)
 		}
 		c.spare = blocked.MakeWords(int(words))
 		c.bytes.Add(8 * int64(words))

@@ -7,10 +7,11 @@ import (
 	"sync/atomic"
 )
 
-// load fills dst, which is whole words long.
 func load(dst []byte, words []atomic.Uint64) {
-	for i := range len(dst) / 8 {
-		binary.LittleEndian.PutUint64(dst[8*i:], words[i].Load())
+	for i := 0; len(dst) > 0; i++ {
+		var word [8]byte
+		binary.LittleEndian.PutUint64(word[:], words[i].Load())
+		dst = dst[copy(dst, word[:]):]
 	}
 }
 

@@ -15,7 +15,7 @@ import (
 )
 
 // An ingest writes one run with no log, and adds it by one edit. Its caller fills
-// one buffer while another goroutine sorts and writes the last (sorting.go). Only
+// and sorts one buffer while another goroutine writes the last (sorting.go). Only
 // that one is a task, so Close never waits for the caller.
 
 var errIngestEnded = fmt.Errorf("the ingest has ended: %w", kv.ErrClosed)
@@ -77,6 +77,7 @@ func (l *Loader) Put(entry *kv.Entry) error {
 }
 
 func (l *Loader) handOver() error {
+	l.filling.Sort()
 	select {
 	case l.full <- l.filling:
 		l.filling = <-l.empty // the writer gives one back before it takes another

@@ -36,7 +36,6 @@ type sorting struct {
 	result *compaction.Output // owns the run's files
 
 	buffer *memtable.Buffer // sorted; nil after the last
-	keys   int              // in it
 	spills []spill          // newest first
 }
 
@@ -52,7 +51,7 @@ func (s *sorting) write() (*sstable.Run, error) {
 	if err := s.nextBuffer(); err != nil || s.buffer == nil {
 		return nil, err
 	}
-	keys := int64(s.keys)
+	keys := int64(s.buffer.Keys())
 	if s.buffer.Bytes() >= s.loader.bufferBytes { // there is no knowing how many more will come
 		keys *= maxSpills
 	}
@@ -78,7 +77,7 @@ func (s *sorting) write() (*sstable.Run, error) {
 	return s.mergeAll()
 }
 
-// nextBuffer gives the loader its last buffer back, and sorts its next.
+// nextBuffer gives the loader its last buffer back, and takes its next.
 func (s *sorting) nextBuffer() error {
 	if s.buffer != nil {
 		s.buffer.Reset()
@@ -86,13 +85,10 @@ func (s *sorting) nextBuffer() error {
 	}
 	select {
 	case s.buffer = <-s.loader.full:
+		return nil
 	case <-s.ctx.Done():
 		return context.Cause(s.ctx)
 	}
-	if s.buffer != nil {
-		s.keys = s.buffer.Sort()
-	}
-	return nil
 }
 
 func (s *sorting) finalOutput(keys int64) *compaction.Output {

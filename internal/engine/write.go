@@ -6,7 +6,7 @@ import (
 )
 
 // maxKeptBytes is the largest buffer that is kept for the next write.
-const maxKeptBytes = 1 << 20
+const maxKeptBytes = 2 << 20
 
 // A write is entries on their way through a commit.
 type write struct {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"github.com/winnow/winnow/internal/blob"
+	"github.com/winnow/winnow/internal/cache"
 	"github.com/winnow/winnow/kv"
 )
 
@@ -20,18 +21,40 @@ func (s *Snapshot) Follow(dst []byte, entry *kv.Entry, wantValue bool, trace *Tr
 	if !wantValue {
 		return dst, info, nil
 	}
-	file, err := s.Values().Locate(p)
-	if err == nil {
-		dst, err = file.AppendValue(dst, p)
+	if trace != nil { // a trace always shows the read
+		dst, err = s.Values().AppendValue(dst, entry)
+		trace.addValue(s.Values().Find(p.File), p)
+	} else {
+		dst, err = s.appendApart(dst, entry)
 	}
 	if err != nil {
 		return dst, Info{}, err
 	}
-	if trace != nil {
-		step := &trace.Steps[len(trace.Steps)-1]
+	return dst, info, nil
+}
+
+// appendApart appends the value that an entry points to. On an error it returns dst as it was.
+func (s *Snapshot) appendApart(dst []byte, entry *kv.Entry) ([]byte, error) {
+	p := entry.Pointer()
+	name := cache.Name{p.File, uint64(p.Offset)}
+	room, ok := s.reader.Cache.AppendLong(dst, name, p.Size)
+	if ok && p.Size > 0 {
+		s.reader.Counters.stripe().cacheHits.Add(1)
+		return room, nil
+	}
+	value, err := s.Values().AppendValue(room, entry)
+	if err != nil {
+		return dst, err
+	}
+	s.reader.Cache.OfferLong(name, value[len(dst):])
+	return value, nil
+}
+
+func (t *Trace) addValue(file *blob.File, p kv.Pointer) {
+	if file != nil {
+		step := &t.Steps[len(t.Steps)-1]
 		step.ValueFile, step.Value = file.Listed().Name(), p
 	}
-	return dst, info, nil
 }
 
 // A loadedValue is the last that a scanner has read by its pointer.
@@ -44,7 +67,7 @@ func (s *Scanner) ValueOf(entry *kv.Entry) ([]byte, error) {
 	}
 	l := &s.loaded
 	if !bytes.Equal(l.pointer, entry.Value) {
-		value, err := s.snapshot.Values().AppendValue(l.value[:0], entry)
+		value, err := s.snapshot.appendApart(l.value[:0], entry)
 		if err != nil {
 			l.pointer, s.err = l.pointer[:0], err
 			return nil, err

@@ -84,6 +84,15 @@ func (r *Reader) Get(p Probe, dst, key []byte, wantValue bool) (_ []byte, info I
 	return dst, info, err
 }
 
+// Rejects reports whether the filters show that key is not in this snapshot.
+func (s *Snapshot) Rejects(key []byte) bool {
+	if s.Closed() || s.Probe(s.Filters(key), blocked.Hash(key)) != 0 {
+		return false
+	}
+	s.reader.Counters.stripe().rejects.Add(uint64(len(s.Runs)))
+	return true
+}
+
 // GetStored is Get, but of a value that is stored apart it returns only the pointer.
 func (s *Snapshot) GetStored(key []byte) ([]byte, Info, error) {
 	hash := blocked.Hash(key)

@@ -7,6 +7,7 @@
 package txn
 
 import (
+	"bytes"
 	"fmt"
 	"sync"
 
@@ -19,6 +20,9 @@ import (
 
 // maxKeptBytes is the largest buffer that is kept for another transaction.
 const maxKeptBytes = 1 << 20
+
+// Up to fewWriteBytes of its own writes, a transaction searches them one by one.
+const fewWriteBytes = 512
 
 var errTooLarge = fmt.Errorf("%w: a transaction may write %d bytes, and read as many of keys", kv.ErrTooLarge, kv.MaxBatchBytes)
 
@@ -130,8 +134,24 @@ func (tx *Tx) findOwn(key []byte, entry *kv.Entry) (found, decided bool) {
 	if tx.Writes.Size == 0 {
 		return false, false
 	}
-	outcome := tx.ownWrites().Lookup(key, blocked.Hash(key), entry)
-	return outcome == kv.Found && entry.Live(tx.Snapshot.Now), outcome.Decides()
+	if len(tx.Writes.Data) > fewWriteBytes || tx.Writes.Ranges {
+		outcome := tx.ownWrites().Lookup(key, blocked.Hash(key), entry)
+		return outcome == kv.Found && entry.Live(tx.Snapshot.Now), outcome.Decides()
+	}
+	var next kv.Entry
+	for rest := tx.Writes.Data; len(rest) > 0; {
+		rest = rest[next.Decode(rest):]
+		if bytes.Equal(next.Key, key) {
+			*entry, decided = next, true
+		}
+	}
+	entry.Start(tx.Snapshot.Now)
+	return decided && entry.Live(tx.Snapshot.Now), decided
+}
+
+// Misses reports whether the filters alone show that key is not there. That counts as reading it.
+func (tx *Tx) Misses(key []byte) bool {
+	return tx.Writes.Size == 0 && tx.Snapshot.Rejects(key) && tx.noteKey(key) == nil
 }
 
 func (tx *Tx) getOwn(dst, key []byte, wantValue bool) (_ []byte, info read.Info, decided bool, err error) {
