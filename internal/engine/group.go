@@ -3,6 +3,7 @@ package engine
 import (
 	"runtime"
 	"sync"
+	"sync/atomic"
 )
 
 // maxGroupBytes stops a small write from waiting on too many large ones.
@@ -14,7 +15,12 @@ type group struct {
 	mu      sync.Mutex
 	waiting []*write
 
-	members []*write // the leader's own
+	// joined counts all the writes that ever have.
+	joined atomic.Int64
+
+	// The leader's own.
+	members  []*write
+	expected int64 // what joined comes to if all the last group's writers write again
 }
 
 // A signal tells a waiting write what to do next.
@@ -30,6 +36,7 @@ const (
 func (g *group) join(w *write) signal {
 	g.mu.Lock()
 	g.waiting = append(g.waiting, w)
+	g.joined.Add(1)
 	first := len(g.waiting) == 1
 	g.mu.Unlock()
 	if first {
@@ -41,9 +48,7 @@ func (g *group) join(w *write) signal {
 // gather returns the writes that the leader is to commit, its own first.
 func (g *group) gather() []*write {
 	if len(g.members) > 1 {
-		// The last group's writers have just been woken. Letting them run first
-		// brings their next writes into this group rather than the one after.
-		runtime.Gosched()
+		g.awaitWoken()
 	}
 
 	g.mu.Lock()
@@ -60,8 +65,23 @@ func (g *group) gather() []*write {
 	return g.members
 }
 
+// patientYields take about a tenth of a quick sync, if there is nothing else to run.
+const patientYields = 64
+
+// awaitWoken lets the last group's writers run for as long as they keep coming back.
+// That brings their next writes into this group, where each would otherwise have a sync of its own to wait for.
+func (g *group) awaitWoken() {
+	for seen, idle := int64(0), 0; idle < patientYields && g.joined.Load() < g.expected; idle++ {
+		runtime.Gosched()
+		if joined := g.joined.Load(); joined != seen {
+			seen, idle = joined, 0
+		}
+	}
+}
+
 // finish wakes the writes that the leader has committed, and the next leader.
 func (g *group) finish() {
+	g.expected = g.joined.Load() + int64(len(g.members))
 	for _, follower := range g.members[1:] {
 		follower.signals <- committed
 	}
