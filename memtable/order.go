@@ -16,7 +16,7 @@ import (
 // leaf at most, however much has been written.
 const (
 	// A batch is of seekBatchEntries while cursors come, and else of loadBatchEntries, which is less work in all.
-	seekBatchEntries, loadBatchEntries = 1 << 10, 4 << 10
+	seekBatchEntries, loadBatchEntries = 512, 4 << 10
 	// The writer deals them out itself if so many batches are waiting.
 	maxBacklogBatches = 3
 	// No more than maxBatchEntries are dealt out at once, which bounds the room for sorting.
