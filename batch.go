@@ -29,35 +29,33 @@ func ExpireAt(t time.Time) PutOption {
 	return PutOption{expireAt: kv.TimeOf(t)}
 }
 
-func putEntry(key, value []byte, opts []PutOption) (kv.Entry, error) {
-	entry := kv.Entry{Kind: kv.Put, Key: key, Value: value}
+// checkPut returns the kind and the expiry of a put's entry. The caller
+// builds that in place, since copying a struct that was just written stalls the processor.
+func checkPut(key, value []byte, opts []PutOption) (kind kv.Kind, expiry kv.Time, _ error) {
+	kind = kv.Put
 	for _, o := range opts {
 		switch {
 		case !o.hasTTL:
-			entry.Kind, entry.Expiry = kv.Put, o.expireAt
+			kind, expiry = kv.Put, o.expireAt
 		case o.ttl <= 0:
-			return entry, fmt.Errorf("winnow: the TTL is %v; it must be positive", o.ttl)
+			return kind, expiry, fmt.Errorf("winnow: the TTL is %v; it must be positive", o.ttl)
 		default: // rounded up, so that the shortest still lives
-			entry.Kind, entry.Expiry = kv.PutFor, kv.Time((o.ttl-1)/time.Millisecond+1)
+			kind, expiry = kv.PutFor, kv.Time((o.ttl-1)/time.Millisecond+1)
 		}
 	}
 	if len(value) > MaxValueBytes {
-		return entry, tooLarge("value", len(value), MaxValueBytes)
+		return kind, expiry, tooLarge("value", len(value), MaxValueBytes)
 	}
-	return entry, checkKey(len(key))
-}
-
-func deleteEntry(key []byte) (kv.Entry, error) {
-	return kv.Entry{Kind: kv.Delete, Key: key}, checkKey(len(key))
+	return kind, expiry, checkKey(len(key))
 }
 
 var errNoBounds = errors.New("winnow: the range to delete has neither bound; Clear deletes everything")
 
-func deleteRangeEntry(r Range) (kv.Entry, error) {
+func checkRange(r Range) error {
 	if len(r.Start) == 0 && len(r.End) == 0 {
-		return kv.Entry{}, errNoBounds
+		return errNoBounds
 	}
-	return kv.Entry{Kind: kv.DeleteRange, Key: r.Start, Value: r.End}, checkKey(max(len(r.Start), len(r.End)))
+	return checkKey(max(len(r.Start), len(r.End)))
 }
 
 func checkKey(length int) error {
@@ -81,15 +79,20 @@ type Batch struct {
 }
 
 // Put adds a write of key.
-func (b *Batch) Put(key, value []byte, opts ...PutOption) { b.add(putEntry(key, value, opts)) }
+func (b *Batch) Put(key, value []byte, opts ...PutOption) {
+	kind, expiry, err := checkPut(key, value, opts)
+	b.add(&kv.Entry{Kind: kind, Key: key, Value: value, Expiry: expiry}, err)
+}
 
 // Delete adds a deletion of key.
-func (b *Batch) Delete(key []byte) { b.add(deleteEntry(key)) }
+func (b *Batch) Delete(key []byte) { b.add(&kv.Entry{Kind: kv.Delete, Key: key}, checkKey(len(key))) }
 
 // DeleteRange adds a deletion of r, as [DB.DeleteRange] does it.
-func (b *Batch) DeleteRange(r Range) { b.add(deleteRangeEntry(r)) }
+func (b *Batch) DeleteRange(r Range) {
+	b.add(&kv.Entry{Kind: kv.DeleteRange, Key: r.Start, Value: r.End}, checkRange(r))
+}
 
-func (b *Batch) add(entry kv.Entry, err error) {
+func (b *Batch) add(entry *kv.Entry, err error) {
 	b.count++
 	b.entries.Size += min(entry.Size(), math.MaxInt-b.entries.Size)
 	if err == nil && b.err == nil && b.entries.Size > MaxBatchBytes {
@@ -99,7 +102,7 @@ func (b *Batch) add(entry kv.Entry, err error) {
 		b.err = fmt.Errorf("operation %d: %w", b.count, err)
 	}
 	if b.err == nil {
-		b.entries.Append(&entry)
+		b.entries.Append(entry)
 	}
 }
 

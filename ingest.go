@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/winnow/winnow/internal/engine"
+	"github.com/winnow/winnow/kv"
 )
 
 // Ingest loads the entries that fill puts, in any order and any number, straight
@@ -35,9 +36,10 @@ type Loader struct{ loader *engine.Loader }
 // Put copies in an entry. A TTL runs from now. An entry that is refused, as for its
 // size, is only left out; after any other error the ingest fails.
 func (l *Loader) Put(key, value []byte, opts ...PutOption) error {
-	entry, err := putEntry(key, value, opts)
+	kind, expiry, err := checkPut(key, value, opts)
+	entry := &kv.Entry{Kind: kind, Key: key, Value: value, Expiry: expiry}
 	if err != nil {
 		return err
 	}
-	return public(l.loader.Put(&entry))
+	return public(l.loader.Put(entry))
 }

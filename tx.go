@@ -168,27 +168,33 @@ func (tx *Tx) Scan(r Range) *Iterator {
 // HasPrefix is [DB.HasPrefix] in the transaction.
 func (tx *Tx) HasPrefix(prefix []byte) (bool, error) { return hasAny(tx.Scan(Prefix(prefix))) }
 
-func (tx *Tx) write(entry kv.Entry, invalid error) error {
+func (tx *Tx) write(entry *kv.Entry, invalid error) error {
 	if err := errors.Join(tx.usable(), invalid); err != nil {
 		return err
 	}
-	return tx.state.Write(&entry)
+	return tx.state.Write(entry)
 }
 
 // Put is [DB.Put] in the transaction. A TTL runs from the commit.
 func (tx *Tx) Put(key, value []byte, opts ...PutOption) error {
-	return tx.write(putEntry(key, value, opts))
+	kind, expiry, err := checkPut(key, value, opts)
+	return tx.write(&kv.Entry{Kind: kind, Key: key, Value: value, Expiry: expiry}, err)
 }
 
 // Delete is [DB.Delete] in the transaction.
-func (tx *Tx) Delete(key []byte) error { return tx.write(deleteEntry(key)) }
+func (tx *Tx) Delete(key []byte) error {
+	return tx.write(&kv.Entry{Kind: kv.Delete, Key: key}, checkKey(len(key)))
+}
 
 // DeleteRange is [DB.DeleteRange] in the transaction.
-func (tx *Tx) DeleteRange(r Range) error { return tx.write(deleteRangeEntry(r)) }
+func (tx *Tx) DeleteRange(r Range) error {
+	return tx.write(&kv.Entry{Kind: kv.DeleteRange, Key: r.Start, Value: r.End}, checkRange(r))
+}
 
 // PutIfAbsent is [DB.PutIfAbsent] in the transaction.
 func (tx *Tx) PutIfAbsent(key, value []byte, opts ...PutOption) (stored bool, err error) {
-	entry, err := putEntry(key, value, opts)
+	kind, expiry, err := checkPut(key, value, opts)
+	entry := &kv.Entry{Kind: kind, Key: key, Value: value, Expiry: expiry}
 	if err != nil {
 		return false, err
 	}
@@ -201,10 +207,11 @@ func (tx *Tx) PutIfAbsent(key, value []byte, opts ...PutOption) (stored bool, er
 
 // Touch is [DB.Touch] in the transaction.
 func (tx *Tx) Touch(key []byte, opt PutOption) (found bool, err error) {
-	entry, err := putEntry(key, nil, []PutOption{opt})
+	kind, expiry, err := checkPut(key, nil, []PutOption{opt})
+	entry := &kv.Entry{Kind: kind, Key: key, Expiry: expiry}
 	if err := errors.Join(tx.usable(), err); err != nil {
 		return false, err
 	}
-	found, err = tx.state.Touch(&entry)
+	found, err = tx.state.Touch(entry)
 	return found, public(err)
 }

@@ -9,25 +9,30 @@ import (
 
 // Put gives key a value.
 func (db *DB) Put(key, value []byte, opts ...PutOption) error {
-	return db.write(putEntry(key, value, opts))
+	kind, expiry, err := checkPut(key, value, opts)
+	return db.write(&kv.Entry{Kind: kind, Key: key, Value: value, Expiry: expiry}, err)
 }
 
 // Delete removes key. It is no error if key is not there.
-func (db *DB) Delete(key []byte) error { return db.write(deleteEntry(key)) }
+func (db *DB) Delete(key []byte) error {
+	return db.write(&kv.Entry{Kind: kv.Delete, Key: key}, checkKey(len(key)))
+}
 
 // DeleteRange removes the keys of r, with one record however many they are. It
 // refuses a range with neither bound, so that an unset prefix cannot wipe the store.
-func (db *DB) DeleteRange(r Range) error { return db.write(deleteRangeEntry(r)) }
+func (db *DB) DeleteRange(r Range) error {
+	return db.write(&kv.Entry{Kind: kv.DeleteRange, Key: r.Start, Value: r.End}, checkRange(r))
+}
 
 // Clear removes every key, and gives the space back at once. It works on a full
 // disk, and survives power loss even with NoSync.
 func (db *DB) Clear() error { return db.ifWritable(db.engine.Clear) }
 
-func (db *DB) write(entry kv.Entry, invalid error) error {
+func (db *DB) write(entry *kv.Entry, invalid error) error {
 	if err := db.admit(invalid); err != nil {
 		return err
 	}
-	return public(db.engine.WriteOne(&entry))
+	return public(db.engine.WriteOne(entry))
 }
 
 // admit returns why a write cannot be tried: the store's reason, or else its own.
@@ -52,11 +57,12 @@ func (db *DB) Apply(b *Batch) error {
 // PutIfAbsent gives key a value unless it has one, atomically against every
 // other write, and reports whether it did.
 func (db *DB) PutIfAbsent(key, value []byte, opts ...PutOption) (stored bool, err error) {
-	entry, err := putEntry(key, value, opts)
+	kind, expiry, err := checkPut(key, value, opts)
+	entry := &kv.Entry{Kind: kind, Key: key, Value: value, Expiry: expiry}
 	if err := db.admit(err); err != nil {
 		return false, err
 	}
-	stored, err = db.engine.WriteOneIfAbsent(&entry)
+	stored, err = db.engine.WriteOneIfAbsent(entry)
 	return stored, public(err)
 }
 

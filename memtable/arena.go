@@ -28,6 +28,11 @@ type arena struct {
 	open  []byte // the part of the last chunk that is in use
 	first ref    // of the last chunk
 	bytes int64  // used, or given up at the ends of chunks
+
+	// Its first chunks are each allocated apart, and the later ones cut from slabs.
+	apart []*[chunkBytes]byte
+	slabs []*slab
+	uncut []byte
 }
 
 func (a *arena) init(pool *pool) {
@@ -58,7 +63,7 @@ func (a *arena) append(entry *kv.Entry, overwritten ref) ref {
 
 func (a *arena) newChunk(need int) []byte {
 	if need <= chunkBytes/8 {
-		return a.pool.chunk()
+		return a.takeChunk()
 	}
 	return make([]byte, need*max(chunkBytes/need, 1)) // a multiple wastes little when entries are alike
 }
@@ -81,7 +86,7 @@ func (a *arena) key(at ref) []byte {
 }
 
 // lookAhead is how many records early one is prefetched.
-const lookAhead = 6
+const lookAhead = 8
 
 // prefetch starts loading a record of about size bytes.
 func (a *arena) prefetch(at ref, size int) { kv.Prefetch(&a.record(at)[0], min(size/64+2, 20)) }

@@ -3,6 +3,7 @@ package memtable
 import (
 	"sync"
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/winnow/winnow/internal/blocked"
 )
@@ -14,6 +15,7 @@ import (
 // Callers see the chunks, so a pool never serves two stores.
 type pool struct {
 	chunks sync.Pool // of *[chunkBytes]byte
+	slabs  sync.Pool // of *slab
 	pages  sync.Pool // of *[maxLeafRefs]ref
 	// slots is one large slice. A sync.Pool would come to hold one for each processor.
 	slots atomic.Pointer[[]atomic.Uint64]
@@ -27,12 +29,30 @@ func (p *pool) page() []ref {
 	return make([]ref, 0, maxLeafRefs)
 }
 
-// chunk returns a chunk that holds any bytes.
-func (p *pool) chunk() []byte {
-	if chunk, ok := p.chunks.Get().(*[chunkBytes]byte); ok {
+// A slab lies on huge pages. In key order a memtable's records are read at random,
+// and each would otherwise wait for a page table too.
+type slab [8 << 20]byte
+
+// takeChunk returns a chunk that holds any bytes.
+func (a *arena) takeChunk() []byte {
+	if len(a.apart) < len(slab{})/chunkBytes {
+		chunk, ok := a.pool.chunks.Get().(*[chunkBytes]byte)
+		if !ok {
+			chunk = new([chunkBytes]byte)
+		}
+		a.apart = append(a.apart, chunk)
 		return chunk[:]
 	}
-	return make([]byte, chunkBytes)
+	if len(a.uncut) == 0 {
+		next, ok := a.pool.slabs.Get().(*slab)
+		if !ok {
+			next = (*slab)(unsafe.Pointer(&blocked.MakeWords(len(slab{}) / 8)[0]))
+		}
+		a.slabs, a.uncut = append(a.slabs, next), next[:]
+	}
+	chunk := a.uncut[:chunkBytes:chunkBytes]
+	a.uncut = a.uncut[chunkBytes:]
+	return chunk
 }
 
 // emptySlots returns about n slots for an index.
@@ -46,10 +66,11 @@ func (p *pool) emptySlots(n int) []atomic.Uint64 {
 }
 
 func (a *arena) recycle() {
-	for _, chunk := range *a.chunks.Load() {
-		if len(chunk) == chunkBytes {
-			a.pool.chunks.Put((*[chunkBytes]byte)(chunk))
-		}
+	for _, chunk := range a.apart {
+		a.pool.chunks.Put(chunk)
+	}
+	for _, spent := range a.slabs {
+		a.pool.slabs.Put(spent)
 	}
 }
 
