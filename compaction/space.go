@@ -28,8 +28,9 @@ const (
 	memtableShare    = 64
 	minMemtableBytes = 16 << 10
 	// A step of a compaction needs room for a table of each input, and one more.
-	tableShare    = 256
-	minTableBytes = 32 << 10
+	tableShare = 256
+	// Tables are at least minTableBytes, unless a few of those would fill the reserve.
+	minTableBytes, pageBytes = 32 << 10, 4 << 10
 	// One of over oversizeShare was written when the volume was larger.
 	oversizeShare = 16
 )
@@ -83,10 +84,11 @@ type Sizes struct {
 // Sizes scales the user's choices to the store and its volume.
 func (s *State) Sizes() Sizes {
 	scaled := min(max(s.Bytes(s.all())/tablesPerStore, s.MemtableBytes), maxTableMemtables*s.MemtableBytes, maxTableBytes)
+	least := min(minTableBytes, max(s.Volume()/floorShare, pageBytes))
 	return Sizes{
 		Memtable:  min(s.MemtableBytes, max(s.Volume()/memtableShare, minMemtableBytes)),
-		Table:     min(cmp.Or(s.TableBytes, scaled), max(s.Volume()/tableShare, minTableBytes)),
-		ValueFile: min(max(s.MemtableBytes, minValueFileBytes), max(s.Volume()/memtableShare, minTableBytes)),
+		Table:     min(cmp.Or(s.TableBytes, scaled), max(s.Volume()/tableShare, least)),
+		ValueFile: min(max(s.MemtableBytes, minValueFileBytes), max(s.Volume()/memtableShare, least)),
 		Oversize:  max(s.Volume()/oversizeShare, 4*minTableBytes),
 		Step:      min(s.Bytes(s.all())/maxSteps, maxStepBytes),
 	}

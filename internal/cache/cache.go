@@ -30,6 +30,8 @@ const (
 	// Once the ring is full, only one in largeOdds of a large item's offers
 	// counts. It displaces many small ones, and keeping it costs what several reads would.
 	largeOdds = 4
+	// Until it has taken eagerBytes, it admits any item at once.
+	eagerBytes = 4 << 20
 	// MinBytes has room for an index and a ring.
 	MinBytes = 256 << 10
 )
@@ -189,6 +191,9 @@ func (c *Cache) Offer(hash uint64) bool {
 		if index = c.makeIndex(); index == nil {
 			return false
 		}
+	}
+	if c.bytes.Load() < eagerBytes && !c.full.Load() {
+		return true
 	}
 	offered := &bucketOf(*index, hash).offered
 	if offered[0].Load() == uint32(hash) || offered[1].Load() == uint32(hash) {

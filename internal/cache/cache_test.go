@@ -86,3 +86,46 @@ func TestReadersNeverSeeATornItem(t *testing.T) {
 	}
 	readers.Wait()
 }
+
+func TestItemsSurviveTheGrowthOfTheIndex(t *testing.T) {
+	const items = 3000
+	c := New(64 << 20)
+	item := make([]byte, 8<<10)
+	for n := range uint64(items) {
+		binary.BigEndian.PutUint64(item[len(item)-8:], n)
+		if hash := blocked.NextHash(n); c.OfferLarge(hash) {
+			c.Keep(hash, item)
+		}
+	}
+	kept := 0
+	for n := range uint64(items) {
+		if got, ok := c.Get(blocked.NextHash(n), &item); ok && binary.BigEndian.Uint64(got[len(got)-8:]) == n {
+			kept++
+		}
+	}
+	if kept < items*99/100 || c.Bytes() > 2*items*8<<10 {
+		t.Errorf("%d items are kept in %d bytes", kept, c.Bytes())
+	}
+}
+
+func TestALongStringIsWholeOrAbsent(t *testing.T) {
+	c, hits := New(1<<20), 0
+	stringOf := func(n uint64) []byte { return bytes.Repeat(itemOf(n), 200) }
+	for round := range uint64(2000) {
+		n := blocked.NextHash(round) % 60
+		want := stringOf(n)
+		got, ok := c.AppendLong([]byte("head"), Name{1, n}, len(want))
+		if ok {
+			hits++
+		} else {
+			c.OfferLong(Name{1, n}, want)
+			want = nil
+		}
+		if string(got) != "head"+string(want) {
+			t.Fatalf("string %d came as %d bytes", n, len(got))
+		}
+	}
+	if hits < 1000 || c.Bytes() > 1<<20 {
+		t.Errorf("%d hits in %d bytes", hits, c.Bytes())
+	}
+}
