@@ -30,7 +30,7 @@ const (
 	// Once the ring is full, only one in largeOdds of a large item's offers
 	// counts. It displaces many small ones, and keeping it costs what several reads would.
 	largeOdds = 4
-	// Until it has taken eagerBytes, it admits any item at once.
+	// Until it has taken eagerBytes, or a quarter of its size, it admits any item at once.
 	eagerBytes = 4 << 20
 	// MinBytes has room for an index and a ring.
 	MinBytes = 256 << 10
@@ -192,7 +192,7 @@ func (c *Cache) Offer(hash uint64) bool {
 			return false
 		}
 	}
-	if c.bytes.Load() < eagerBytes && !c.full.Load() {
+	if c.bytes.Load() < min(eagerBytes, int64(8*c.ringWords()/4)) {
 		return true
 	}
 	offered := &bucketOf(*index, hash).offered
