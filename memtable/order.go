@@ -15,10 +15,10 @@ import (
 // So a write does not wait for the tree, and a seek pays for one batch and one
 // leaf at most, however much has been written.
 const (
-	// A batch is of seekBatchEntries while cursors come, and else of loadBatchEntries, which is less work in all.
-	seekBatchEntries, loadBatchEntries = 512, 4 << 10
-	// The writer deals them out itself if so many batches are waiting.
-	maxBacklogBatches = 3
+	// While cursors come, seekBatchEntries are worth dealing out, and the writer does that
+	// itself if seekBacklog are waiting. Otherwise larger batches are less work in all.
+	seekBatchEntries, seekBacklog = 512, 1536
+	loadBatchEntries, loadBacklog = 4 << 10, 128 << 10
 	// No more than maxBatchEntries are dealt out at once, which bounds the room for sorting.
 	maxBatchEntries = 32 << 10
 )
@@ -173,11 +173,11 @@ func (o *order) sortedLeafAt(key []byte, dir kv.Direction, horizon ref) (kv.Rang
 	return l.Range, *l.sorted.Load()
 }
 
-func (o *order) batchEntries() int {
+func (o *order) pace() (batchEntries, backlog int) {
 	if o.lastSought || o.sought.Load() {
-		return seekBatchEntries
+		return seekBatchEntries, seekBacklog
 	}
-	return loadBatchEntries
+	return loadBatchEntries, loadBacklog
 }
 
 // CatchUp deals the published records out to the tree, so that no seek has to.
@@ -188,8 +188,8 @@ func (m *Memtable) CatchUp() {
 }
 
 // boundBacklog catches the tree up with what is already published, if whoever was asked has fallen behind.
-func (m *Memtable) boundBacklog() {
-	if published := int64(m.counts.Load() >> 32); published-m.order.entries.Load() > maxBacklogBatches*int64(m.order.batchEntries()) {
+func (m *Memtable) boundBacklog(entries int) {
+	if published := int64(m.counts.Load() >> 32); published-m.order.entries.Load() > int64(entries) {
 		m.CatchUp()
 	}
 }

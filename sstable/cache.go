@@ -80,7 +80,7 @@ func (t *Table) findCached(c *cache.Cache, block int, extent Extent, withValues 
 // getCached is [Table.getIn] from the cache. served is false if that lacks the block.
 func (t *Table) getCached(l *Lookup, block int, extent Extent, key []byte) (found, served bool) {
 	var cached cachedBlock
-	if !t.findCached(l.Cache, block, extent, false, &l.Scratch.block, &cached) {
+	if !t.findCached(l.Blocks, block, extent, false, &l.Scratch.block, &cached) {
 		return false, false
 	}
 	scanner := keyScanner{keys: cached.keys}

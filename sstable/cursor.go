@@ -8,8 +8,8 @@ import (
 	"github.com/winnow/winnow/kv"
 )
 
-// maxReadAhead bounds the window of the file that a cursor reads at once.
-const maxReadAhead = 128 << 10
+// Once it has read minReadAhead, a cursor reads windows of the file, of up to maxReadAhead.
+const minReadAhead, maxReadAhead = 4 * blockBytes, 128 << 10
 
 // A Cursor walks a run. It checks a whole block as it enters it, but
 // decompresses the values only if one is asked for.
@@ -20,7 +20,9 @@ type Cursor struct {
 	err     error
 	// keysOnly leaves the values unread, so Value must not be called.
 	keysOnly bool
-	cache    *cache.Cache // may be nil
+	// cache may be nil. Unless cachesAll it is left alone once a scan has begun to read ahead.
+	cache     *cache.Cache
+	cachesAll bool
 
 	run                   *Run
 	tableIndex            int
@@ -233,10 +235,18 @@ func (c *Cursor) loadBlock(block int) bool {
 }
 
 // UseCache lets the cursor read from a cache, and offer it blocks, until it is next pointed at a run.
-func (c *Cursor) UseCache(blocks *cache.Cache) { c.cache = blocks }
+// Unless all is set, that is only the first few blocks after each seek.
+func (c *Cursor) UseCache(blocks *cache.Cache, all bool) { c.cache, c.cachesAll = blocks, all }
+
+func (c *Cursor) cacheInUse() *cache.Cache {
+	if c.cachesAll || c.readAhead < minReadAhead {
+		return c.cache
+	}
+	return nil
+}
 
 func (c *Cursor) takeCached(block int) bool {
-	if c.cache == nil {
+	if c.cacheInUse() == nil {
 		return false
 	}
 	c.cache.Prefetch(c.table.blockHash(block + int(c.dir)))
@@ -254,7 +264,7 @@ func (c *Cursor) readBlock(block int) (err error) {
 	if start < c.windowOffset || end > c.windowOffset+int64(len(c.window)) || c.window == nil {
 		// A short scan reads only its blocks.
 		from, to := start, end
-		if ahead := c.readAhead &^ (4*blockBytes - 1); c.dir == kv.Forward {
+		if ahead := c.readAhead &^ (minReadAhead - 1); c.dir == kv.Forward {
 			to = min(end+ahead, t.filterOffset)
 		} else {
 			from = max(start-ahead, 0)
@@ -270,7 +280,7 @@ func (c *Cursor) readBlock(block int) (err error) {
 	}
 	c.section, c.values = nil, nil
 	if end == c.extent.Values {
-		t.offerBlock(c.cache, block, c.scanner.keys, nil, &c.scratch.item)
+		t.offerBlock(c.cacheInUse(), block, c.scanner.keys, nil, &c.scratch.item)
 		return nil
 	}
 	c.section, err = t.checkSection(data[split:], c.extent.Values, "a block of values")
@@ -287,7 +297,7 @@ func (c *Cursor) Value() (_ []byte, err error) {
 		if c.values, err = c.table.values(c.section, c.extent, end, &c.scratch.values); err != nil {
 			return nil, err
 		}
-		c.table.offerBlock(c.cache, c.block, c.scanner.keys, c.values, &c.scratch.item)
+		c.table.offerBlock(c.cacheInUse(), c.block, c.scanner.keys, c.values, &c.scratch.item)
 	}
 	return c.values[start:end:end], nil
 }

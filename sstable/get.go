@@ -41,7 +41,7 @@ func (l *Lookup) take(scanner *keyScanner) bool {
 }
 
 func (t *Table) getIn(l *Lookup, block int, extent Extent, key []byte) (bool, error) {
-	if l.Cache != nil {
+	if l.Blocks != nil {
 		if found, served := t.getCached(l, block, extent, key); served && found {
 			l.CacheHits++
 			return true, nil
@@ -72,7 +72,7 @@ func (t *Table) getIn(l *Lookup, block int, extent Extent, key []byte) (bool, er
 	}
 	if !l.take(&scanner) {
 		if extent.Values == extent.End {
-			t.offerBlock(l.Cache, block, keys, nil, &scratch.item)
+			t.offerBlock(l.Blocks, block, keys, nil, &scratch.item)
 		}
 		return true, nil
 	}
@@ -93,7 +93,7 @@ func (t *Table) getIn(l *Lookup, block int, extent Extent, key []byte) (bool, er
 	}
 	l.Entry.Value = values[scanner.valueStart():scanner.valueEnd]
 	if end == extent.End { // or else the values have taken the place of the keys
-		t.offerBlock(l.Cache, block, keys, values, &scratch.item)
+		t.offerBlock(l.Blocks, block, keys, values, &scratch.item)
 	}
 	return true, nil
 }

@@ -12,9 +12,10 @@ type Lookup struct {
 	WantValue bool
 	// KeepPointer asks for a value as its entry holds it, which may be as a pointer.
 	KeepPointer bool
-	Cache       *cache.Cache // may be nil
-	Prefetch    Prefetch
-	Scratch     *Scratch
+	// Cache is for entries, and Blocks for blocks. Each may be nil.
+	Cache, Blocks *cache.Cache
+	Prefetch      Prefetch
+	Scratch       *Scratch
 
 	// Entry is what was Found. Its value is good until Scratch is next used.
 	Entry      kv.Entry

@@ -40,7 +40,7 @@ func (t *Table) prefetchIndex(key []byte, hash uint64, c *cache.Cache) Prefetch 
 }
 
 // PrefetchExtent finds key's block, and starts loading its place in the file.
-func (p *Prefetch) PrefetchExtent(key []byte, hash uint64, c *cache.Cache) {
+func (p *Prefetch) PrefetchExtent(key []byte, hash uint64, c, blocks *cache.Cache) {
 	if p.table == nil || c.MayHave(p.table.cacheHash(hash)) {
 		p.table = nil
 		return
@@ -48,17 +48,20 @@ func (p *Prefetch) PrefetchExtent(key []byte, hash uint64, c *cache.Cache) {
 	place := p.partition.blocks.find(key)
 	p.block += place
 	kv.Prefetch(&p.partition.sections[8*place], 1)
-	c.Prefetch(p.table.blockHash(p.block))
+	if blocks != nil {
+		blocks.Prefetch(p.table.blockHash(p.block))
+	}
 }
 
 // PrefetchBlock starts loading the block, from the cache, from memory or from the disk.
-func (p *Prefetch) PrefetchBlock(wantValue bool, c *cache.Cache) {
+func (p *Prefetch) PrefetchBlock(wantValue bool, blocks *cache.Cache) {
 	t := p.table
 	if t == nil {
 		return
 	}
 	p.extent = p.partition.extent(p.block)
-	if c.PrefetchItem(t.blockHash(p.block), int(min(p.extent.Values-p.extent.Keys, blockBytes))) || !t.beginRead() {
+	cached := blocks != nil && blocks.PrefetchItem(t.blockHash(p.block), int(min(p.extent.Values-p.extent.Keys, blockBytes)))
+	if cached || !t.beginRead() {
 		return
 	}
 	defer t.endRead()

@@ -99,8 +99,8 @@ func (c *Cache) positionOf(hash uint64) (position uint64) {
 // MayHave reports whether Find would find an item.
 func (c *Cache) MayHave(hash uint64) bool { return c.positionOf(hash) >= c.evicted.Load() }
 
-// locate returns the ring from an item on, or nil. It starts loading so many bytes of that.
-func (c *Cache) locate(hash uint64, firstBytes int) (words []atomic.Uint64, position uint64) {
+// locate returns the ring from an item on, or nil.
+func (c *Cache) locate(hash uint64) (words []atomic.Uint64, position uint64) {
 	position = c.positionOf(hash)
 	if position < c.evicted.Load() {
 		return nil, 0
@@ -109,14 +109,15 @@ func (c *Cache) locate(hash uint64, firstBytes int) (words []atomic.Uint64, posi
 	if segment == nil {
 		return nil, 0
 	}
-	words = segment[position%segmentWords:]
-	kv.Prefetch(&words[0], firstBytes/64+2)
-	return words, position
+	return segment[position%segmentWords:], position
 }
 
 // PrefetchItem is MayHave, and starts loading so many of the item's first bytes.
 func (c *Cache) PrefetchItem(hash uint64, firstBytes int) bool {
-	words, _ := c.locate(hash, firstBytes)
+	words, _ := c.locate(hash)
+	if words != nil {
+		kv.Prefetch(&words[0], firstBytes/64+2)
+	}
 	return words != nil
 }
 
@@ -125,18 +126,18 @@ type Item struct {
 	cache    *Cache
 	words    []atomic.Uint64
 	position uint64
-	// Len may be anything, if the item has just been evicted.
-	Len int
+	Len      int
 }
 
 // Find returns an item that was kept under hash, or under one that is like it.
 // It starts loading so many of its first bytes.
 func (c *Cache) Find(hash uint64, firstBytes int) (_ Item, ok bool) {
-	words, position := c.locate(hash, firstBytes)
+	words, position := c.locate(hash)
 	if words == nil {
 		return Item{}, false
 	}
-	item := Item{c, words[1:], position, int(min(words[0].Load()&lengthMask, MaxItemBytes, uint64(8*len(words)-8)))}
+	kv.Prefetch(&words[0], firstBytes/64+2)
+	item := Item{c, words[1:], position, lengthAt(words)}
 	if position < c.ageing.Load() {
 		c.renew(hash, &item)
 	}
@@ -158,14 +159,31 @@ func (it *Item) copyTo(dst []byte, from int) bool {
 	return it.position >= it.cache.evicted.Load()
 }
 
-// Get is Find, and a Read of the whole item.
+// Get is Find, and a Read of the whole of a small item.
 func (c *Cache) Get(hash uint64, buf *[]byte) (_ []byte, ok bool) {
-	item, ok := c.Find(hash, 64)
-	if !ok {
+	words, position := c.locate(hash)
+	if words == nil {
 		return nil, false
 	}
-	return item.Read(buf, 0, item.Len)
+	n := lengthAt(words)
+	*buf = slices.Grow((*buf)[:0], n)[:n]
+	load(*buf, words[1:])
+	if position < c.evicted.Load() {
+		return nil, false
+	}
+	if position < c.ageing.Load() {
+		c.Keep(hash, *buf)
+	}
+	return *buf, true
 }
+
+// lengthAt may give anything that fits, if the item has just been evicted.
+func lengthAt(words []atomic.Uint64) int {
+	return int(min(words[0].Load()&lengthMask, MaxItemBytes, uint64(8*len(words)-8)))
+}
+
+// Suits reports whether the cache could hold enough of so much stored data for reads at random to gain by it.
+func (c *Cache) Suits(storedBytes int64) bool { return storedBytes <= 2*8*int64(c.ringWords()) }
 
 func (c *Cache) renew(hash uint64, item *Item) {
 	if c.writing.TryLock() {

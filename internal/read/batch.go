@@ -65,12 +65,12 @@ func (s *Snapshot) searchMany(keys [][]byte, candidates []candidate, wantValue b
 	if len(candidates) == 0 {
 		return nil
 	}
-	l := sstable.Lookup{WantValue: wantValue, Cache: s.reader.Cache}
+	l := sstable.Lookup{WantValue: wantValue, Cache: s.reader.Cache, Blocks: s.blockCache()}
 	if !s.TryPin() {
 		return kv.ErrClosed
 	}
 	defer s.endSearch(&l)
-	s.prefetch(keys, candidates, wantValue)
+	s.prefetch(&l, keys, candidates)
 	for i := range candidates {
 		c := &candidates[i]
 		l.Hash, l.Prefetch = c.hash, c.block
@@ -87,18 +87,18 @@ func (s *Snapshot) searchMany(keys [][]byte, candidates []candidate, wantValue b
 
 // prefetch asks for the block that each candidate is likeliest to read: that of
 // the newest run whose filter said maybe.
-func (s *Snapshot) prefetch(keys [][]byte, candidates []candidate, wantValue bool) {
+func (s *Snapshot) prefetch(l *sstable.Lookup, keys [][]byte, candidates []candidate) {
 	for i := range candidates {
 		c := &candidates[i]
 		if runs := c.maybe >> len(s.Memtables); runs != 0 {
-			c.block = s.Runs[bits.TrailingZeros64(runs)].PrefetchIndex(keys[c.place], c.hash, s.reader.Cache)
+			c.block = s.Runs[bits.TrailingZeros64(runs)].PrefetchIndex(keys[c.place], c.hash, l.Cache)
 		}
 	}
 	for i := range candidates {
 		c := &candidates[i]
-		c.block.PrefetchExtent(keys[c.place], c.hash, s.reader.Cache)
+		c.block.PrefetchExtent(keys[c.place], c.hash, l.Cache, l.Blocks)
 	}
 	for i := range candidates {
-		candidates[i].block.PrefetchBlock(wantValue, s.reader.Cache)
+		candidates[i].block.PrefetchBlock(l.WantValue, l.Blocks)
 	}
 }

@@ -60,7 +60,7 @@ func (m *Snapshot) Scan(bounds kv.Range) *Scanner {
 		}
 		if run.Bounds.Overlaps(bounds) {
 			s.addSource(run.Source(&s.runs[i]), lacksPrefix)
-			s.runs[i].UseCache(m.reader.Cache)
+			s.runs[i].UseCache(m.reader.Cache, m.blockCache() != nil)
 		}
 	}
 	if skipped > 0 {

@@ -3,6 +3,7 @@ package read
 import (
 	"sync"
 
+	"github.com/winnow/winnow/internal/cache"
 	"github.com/winnow/winnow/kv"
 	"github.com/winnow/winnow/sstable"
 )
@@ -17,11 +18,20 @@ func (s *Snapshot) search(l *sstable.Lookup, dst, key []byte, maybe uint64, trac
 		return dst, info, kv.ErrClosed
 	}
 	if trace == nil { // a trace always shows the block
-		l.Cache = s.reader.Cache
+		l.Cache, l.Blocks = s.reader.Cache, s.blockCache()
 	}
 	dst, info, err = s.answer(l, dst, key, maybe, trace)
 	s.endSearch(l)
 	return dst, info, err
+}
+
+// blockCache returns the cache if it is worth asking for just any block, and else nil.
+// A much larger store does better to fill it with popular entries.
+func (s *Snapshot) blockCache() *cache.Cache {
+	if s.reader.Cache.Suits(s.TableBytes) {
+		return s.reader.Cache
+	}
+	return nil
 }
 
 func (s *Snapshot) answer(l *sstable.Lookup, dst, key []byte, maybe uint64, trace *Trace) ([]byte, Info, error) {

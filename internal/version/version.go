@@ -19,8 +19,9 @@ import (
 // Its filters always can.
 type Version struct {
 	// Memtables are the one that takes writes, and then the immutable one, if any.
-	Memtables []*memtable.Memtable
-	Runs      []*sstable.Run
+	Memtables  []*memtable.Memtable
+	Runs       []*sstable.Run
+	TableBytes int64
 
 	columns sstable.Columns
 	// unprobed is 1 if the columns leave runs out, which makes every probe a maybe.
@@ -137,6 +138,7 @@ func (s *Set) publish(change func(*Version)) {
 	}
 	for table := range v.Tables {
 		s.holdTable(table)
+		v.TableBytes += table.Size
 	}
 	for _, m := range v.Memtables {
 		s.memtableUses[m]++
