@@ -3,7 +3,6 @@ package memtable
 import (
 	"sync"
 	"sync/atomic"
-	"unsafe"
 
 	"github.com/winnow/winnow/internal/blocked"
 )
@@ -46,7 +45,7 @@ func (a *arena) takeChunk() []byte {
 	if len(a.uncut) == 0 {
 		next, ok := a.pool.slabs.Get().(*slab)
 		if !ok {
-			next = (*slab)(unsafe.Pointer(&blocked.MakeWords(len(slab{}) / 8)[0]))
+			next = (*slab)(blocked.MakeBytes(len(slab{})))
 		}
 		a.slabs, a.uncut = append(a.slabs, next), next[:]
 	}

@@ -59,6 +59,7 @@ func (t *Table) DropFilter() {
 
 // LoadFilter brings the filters into memory, on the slab unless that is nil.
 func (t *Table) LoadFilter(slab *blocked.Slab) error {
+	t.uncapped.Store(slab != nil)
 	return cmp.Or(
 		t.load(&t.filter, t.filterOffset, t.FilterBlocks, t.FilterBlocksPerKey, slab),
 		t.load(&t.prefixFilter, t.prefixFilterOffset(), t.PrefixFilter.Blocks, 1, slab))

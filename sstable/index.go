@@ -1,6 +1,12 @@
 package sstable
 
-import "github.com/winnow/winnow/kv"
+import (
+	"github.com/winnow/winnow/internal/blocked"
+	"github.com/winnow/winnow/kv"
+)
+
+// An index of minHugeIndexBytes is worth rounding up to huge pages, unless memory is capped.
+const minHugeIndexBytes = 1 << 20
 
 // partitionBlocks is how many blocks one partition of the index covers.
 // Partitions let a lookup read one piece of an index that is not in memory,
@@ -76,7 +82,11 @@ func (t *Table) readPartition(i int, buf *[]byte) (partition, error) {
 // reading their own partitions, and only those that meet the fault report it.
 func (t *Table) loadIndex() *[]byte {
 	base := t.partitions.at(0)
-	index, err := t.read(new([]byte), base, base+t.IndexBytes())
+	var buf []byte
+	if t.uncapped.Load() && t.IndexBytes() >= minHugeIndexBytes {
+		buf = blocked.MakeBytes(int(t.IndexBytes()))
+	}
+	index, err := t.read(&buf, base, base+t.IndexBytes())
 	for i := 0; err == nil && i*partitionBlocks < t.Blocks; i++ {
 		_, err = t.checkPartition(i, index[t.partitions.at(i)-base:t.partitions.at(i+1)-base])
 	}

@@ -26,6 +26,7 @@ type Table struct {
 	version        uint32 // of its format
 	metaBytes      int64
 	keepIndex      atomic.Bool
+	uncapped       atomic.Bool // its filters are on a slab
 	unindexedReads atomic.Int64
 	index          atomic.Pointer[[]byte] // all partitions, already checked
 

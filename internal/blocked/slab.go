@@ -55,6 +55,11 @@ func MakeWords(n int) []atomic.Uint64 {
 	return unsafe.Slice((*atomic.Uint64)(unsafe.Pointer(&blocks[0])), n)
 }
 
+// MakeBytes is MakeWords for bytes.
+func MakeBytes(n int) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(&MakeWords(n/8 + min(n%8, 1))[0])), n)
+}
+
 func wholePages(blocks int) int { return (blocks + hugePageBlocks - 1) &^ (hugePageBlocks - 1) }
 
 func alignedChunk(blocks int) []Block {

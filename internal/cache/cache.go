@@ -58,6 +58,7 @@ type Cache struct {
 	_ [64]byte // what follows changes with each admission
 
 	writing sync.Mutex // never waited for: an item that is not kept is offered again
+	items   int        // kept so far, until the ring is full
 	next    uint64     // position
 	scratch []byte
 	spare   []atomic.Uint64 // taken for the next segments
@@ -240,6 +241,9 @@ func (c *Cache) keep(hash uint64, item []byte) (_ []atomic.Uint64, position uint
 	words[0].Store(hash&^lengthMask | uint64(len(item)))
 	store(words[1:], item)
 	enter(*c.index.Load(), hash, position)
+	if !c.full.Load() {
+		c.items++
+	}
 	return words[1:], position
 }
 

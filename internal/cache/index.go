@@ -74,10 +74,11 @@ func (c *Cache) makeIndex() *[]bucket {
 	return c.index.Load()
 }
 
-// fitIndex keeps the index in proportion to the ring. So it has its full size before anything is evicted.
+// fitIndex keeps the index in proportion to the ring and its items. So it has its full size before anything is evicted.
 func (c *Cache) fitIndex() {
 	buckets, ringBytes := len(*c.index.Load()), 8*(c.next-c.ringWords()+segmentWords)
-	if buckets < c.buckets && ringBytes >= uint64(buckets)*bucketBytes*(indexShare-1) {
+	crowded := c.items >= 3*buckets || ringBytes >= uint64(buckets)*bucketBytes*(indexShare-1)
+	if buckets < c.buckets && crowded {
 		c.bytes.Add(-bucketBytes * int64(buckets))
 		c.reindex(min(indexGrowth*buckets, c.buckets))
 	}
