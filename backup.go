@@ -7,7 +7,7 @@ import (
 	"github.com/winnow/winnow/internal/backup"
 )
 
-// Backup makes dir a store of its own bytes that holds every write that returned
+// Backup makes dir a full copy of the store that holds every write that returned
 // before the call. To restore, open dir or a copy of it. Backup works on a
 // read-only store too, and so beside a writer in another process.
 //

@@ -21,6 +21,7 @@
 //
 // # Reading the source
 //
+// docs/tour.md is a course on LSM trees, and docs/recipes.md shows how to build on the store.
 // A miss starts and ends in internal/read/get.go, and a write goes through
 // internal/engine/commit.go. docs/design.md maps the rest.
 package winnow

@@ -33,10 +33,12 @@ func Example_dedupWithASideEffect() {
 	// Call deliver from one goroutine: at start-up, and after accepting events.
 	deliver := func(send func(key, message []byte) error) (err error) {
 		it := db.Scan(winnow.Prefix([]byte("outbox/")))
-		for err == nil && it.Next() {
-			err = send(it.Key(), it.Value())
-			if err == nil {
-				err = db.Delete(it.Key())
+		for key, message := range it.All() {
+			if err = send(key, message); err == nil {
+				err = db.Delete(key)
+			}
+			if err != nil {
+				break
 			}
 		}
 		return errors.Join(err, it.Close())
@@ -166,10 +168,12 @@ func Example_queue() {
 	// Call work from one goroutine. A job leaves the queue only once it is done.
 	work := func(do func(job []byte) error) (err error) {
 		it := db.Scan(winnow.Prefix([]byte("job/")))
-		for err == nil && it.Next() {
-			err = do(it.Value())
-			if err == nil {
-				err = db.Delete(it.Key())
+		for key, job := range it.All() {
+			if err = do(job); err == nil {
+				err = db.Delete(key)
+			}
+			if err != nil {
+				break
 			}
 		}
 		return errors.Join(err, it.Close())

@@ -59,7 +59,7 @@ func decodeApart(f *kv.Fields, blocks int) (a Apart) {
 	return a
 }
 
-func (a *Apart) valid(blocks int) bool {
+func (a *Apart) addsUp(blocks int) bool {
 	n := len(a.valueBlocks)
 	return n == 0 && a.ValueBytes == 0 || n > 0 && blocks > 0 && a.valueBlocks[n-1].end == a.ValueBytes
 }

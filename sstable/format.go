@@ -162,7 +162,7 @@ func (m *meta) decode(data []byte, offset int64) error {
 	n := (m.Blocks + partitionBlocks - 1) / partitionBlocks
 	if m.Bounds.Empty() || (m.FilterBlocks == 0) != (m.FilterBlocksPerKey == 0) ||
 		!m.top.valid(max(n, 1)) || !m.partitions.valid(n+1, offset) ||
-		m.PrefixFilter.Rule.Exists() != (m.PrefixFilter.Blocks > 0) || !m.Apart.valid(m.Blocks) ||
+		m.PrefixFilter.Rule.Exists() != (m.PrefixFilter.Blocks > 0) || !m.addsUp(m.Blocks) ||
 		m.partitions.at(0) < m.prefixFilterOffset()+filterFileBytes(m.PrefixFilter.Blocks) || m.partitions.at(n) != offset {
 		return kv.ErrMalformed
 	}

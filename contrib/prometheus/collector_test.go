@@ -57,7 +57,7 @@ func distinct() *fixed {
 		CompactionDebtBytes: 121, Stalls: 122, StallTime: 1500 * time.Millisecond,
 		DiskBytes: 125, PinnedBytes: 126, LiveBytes: 127, OpenIterators: 128, OpenSnapshots: 129, RefusedWrites: 130, ClockSkew: -131 * time.Second,
 		ScanBlockReads: 132, CacheHits: 133, CacheBytes: 134, PrefixRejects: 135, PrefixFilterBytes: 136, PrefixFilterTables: 137,
-		OpenTransactions: 138, Conflicts: 139, BackgroundErrors: 124, BackgroundError: errors.New("disk full"),
+		OpenTransactions: 138, Conflicts: 139, ValueFiles: 140, ValueBytes: 141, BackgroundErrors: 124, BackgroundError: errors.New("disk full"),
 		Levels: []winnow.LevelStats{
 			{Tables: 201, Entries: 202, Tombstones: 203, Bytes: 204, FilterBytes: 205, BitsPerKey: 20, PredictedRate: 0.207},
 			{Tables: 301, Entries: 302, Tombstones: 303, Bytes: 304, FilterBytes: 305, BitsPerKey: 10, PredictedRate: 0.307},

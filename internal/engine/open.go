@@ -24,7 +24,7 @@ func Open(dir manifest.Dir, options Options) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	options.Config.PrefixRule = versions.PrefixRule
+	options.PrefixRule = versions.PrefixRule
 	e := &Engine{
 		Reader: read.New(versions, options.CacheBytes), fs: dir.FS, versions: versions, options: options, logger: options.Logger,
 		live: versions.Current().Memtables[0], estimating: make(chan struct{}, 1), wake: make(chan struct{}, 1),

@@ -138,7 +138,10 @@ func (e *Engine) isWorthKeeping(log *blob.File, size int64, m *memtable.Memtable
 			pointers, live, largest = append(pointers, p), live+int64(p.Size), max(largest, int64(p.Size))
 		}
 	}
-	return disk.KeepsLog(size, live, largest) && !(e.options.Compress && log.MostCompress(spread(pointers, trialValues)))
+	if !disk.KeepsLog(size, live, largest) {
+		return false
+	}
+	return !e.options.Compress || !log.MostCompress(spread(pointers, trialValues))
 }
 
 // spread returns up to n items, from all over.

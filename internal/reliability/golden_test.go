@@ -130,6 +130,10 @@ func writeGolden(t *testing.T, dir string) {
 	if stats := db.Stats(); len(stats.Levels) != 3 || stats.Memtables != 2 {
 		t.Fatalf("the store has another shape: %+v", stats)
 	}
+	saveGolden(t, disk, dir)
+}
+
+func saveGolden(t *testing.T, disk vfs.FS, dir string) {
 	succeed(t, os.MkdirAll("testdata", 0o755), os.Mkdir(dir, 0o755))
 	for _, name := range filesIn(t, disk, storeDir, "") {
 		data := readFile(t, disk, name)
