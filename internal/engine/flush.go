@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/winnow/winnow/compaction"
+	"github.com/winnow/winnow/internal/blob"
 	"github.com/winnow/winnow/internal/version"
 	"github.com/winnow/winnow/memtable"
 	"github.com/winnow/winnow/vfs"
@@ -123,7 +124,8 @@ func (e *Engine) flush(old *immutable) error {
 func (e *Engine) writeRun(m *memtable.Memtable, moreToCome bool, edit version.Edit) (err error) {
 	older := e.versions.Current().Runs
 	out := e.newOutput(compaction.Prospect{Keys: m.Keys(), Others: older}, moreToCome)
-	out.Older, out.Values.Moves = older, e.movesAtFlush
+	// Only logs are emptied. What a Touch points to was given no room, and may be the whole store.
+	out.Older, out.Values.Moves = older, (*blob.File).IsLog
 	edit.AddedRun, err = out.WriteRun(context.Background(), compaction.MemtableInput(m.Snapshot())) // closing waits for a flush
 	edit.Slab = &e.flushSlab
 	return e.install(out, edit, err)

@@ -153,11 +153,6 @@ func spread[T any](items []T, n int) (picked []T) {
 	return picked
 }
 
-// movesAtFlush empties logs, and keeps a Touch from giving new life to a file that is being emptied.
-func (e *Engine) movesAtFlush(file *blob.File) bool {
-	return file.IsLog() || e.versions.Values.Leaving(file)
-}
-
 // empty makes a job move all values out of some files.
 func (e *Engine) empty(j *job, victims []compaction.ValueFile) {
 	j.victims = map[uint64]bool{}
