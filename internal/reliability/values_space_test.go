@@ -31,3 +31,22 @@ func TestTouchingEveryValueOfATightVolumeStopsNoWrite(t *testing.T) {
 		l.check()
 	})
 }
+
+func TestAnOpenTransactionKeepsNoValueThatItCannotRead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := onSmallVolume(t, 256<<10)
+		succeed(t, l.put(0), l.db.Flush())
+		tx := begin(t, l.db)
+		succeed(t, errorOf(tx.Has([]byte("read"))), tx.Put([]byte("written"), nil))
+		succeed(t, ingestKeys(t.Context(), l.db, 64, numbered, l.value(0)), l.db.DeleteRange(winnow.Prefix([]byte("key"))))
+		for i := range 2 * smallVolume / l.valueBytes {
+			succeed(t, l.put(i%8))
+		}
+		succeed(t, l.db.Settle(t.Context()))
+		if pinned := l.db.Stats().PinnedBytes; pinned > 2<<20 {
+			t.Errorf("%d bytes are pinned", pinned)
+		}
+		succeed(t, tx.Commit())
+		l.check()
+	})
+}

@@ -2,6 +2,7 @@ package version
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/winnow/winnow/internal/blob"
@@ -13,7 +14,7 @@ import (
 )
 
 // The manifest lists a value file while a current table or memtable points into
-// it, or a transaction holds it. It then stays open while any older one does.
+// it, or a transaction holds it. It then stays open while an older version does.
 
 // openValues opens the listed value files, which must be all that the runs need.
 func (s *Set) openValues() error {
@@ -75,23 +76,39 @@ func (s *Set) retireValues() (files []manifest.File, lingeringBytes int64) {
 		return nil, 0
 	}
 	named := func(number uint64) bool { return saved.HasValueFile(number) || slices.Contains(saved.Logs, number) }
-	retired, lingering := s.Values.Retire(named, func() *kv.Tally {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		tally := new(kv.Tally)
-		for table := range s.uses {
-			tally.Add(table.ValueFiles...)
-		}
-		for m := range s.memtableUses {
-			tally.Add(m.ValueFiles()...)
-		}
-		return tally
-	})
+	retired, lingering := s.Values.Retire(named, s.readableValues)
 	for _, f := range retired {
 		_ = f.Close() // it was only read, and is unwanted
 		files = append(files, f.Listed().File)
 	}
 	return files, s.bytesOf(lingering)
+}
+
+// readableValues returns what any version points to. The trail does not count, since only its keys are read.
+func (s *Set) readableValues() *kv.Tally {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	tables, memtables := maps.Clone(s.uses), maps.Clone(s.memtableUses)
+	for _, mark := range s.trail {
+		memtables[mark.memtable]--
+		if mark.ingested != nil {
+			for _, t := range mark.ingested.Tables {
+				tables[t.Table]--
+			}
+		}
+	}
+	tally := new(kv.Tally)
+	for table, versions := range tables {
+		if versions > 0 {
+			tally.Add(table.ValueFiles...)
+		}
+	}
+	for m, versions := range memtables {
+		if versions > 0 {
+			tally.Add(m.ValueFiles()...)
+		}
+	}
+	return tally
 }
 
 // DiscardLog is Discard for a log that the manifest no longer names. One whose values may still be read goes later.
