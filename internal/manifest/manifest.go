@@ -5,6 +5,7 @@
 package manifest
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"slices"
@@ -165,17 +166,42 @@ func (d Dir) OpenTable(listed Table) (sstable.Slice, error) {
 	return slice, nil
 }
 
-// Replay calls apply for each record of m's logs that no table holds.
+// Replay calls apply for each record of m's logs that no table holds. Beside a
+// live writer, it stops before one that points into a value file that is newer than m.
 func (d Dir) Replay(m *Manifest, apply func(wal.Record, wal.Place)) error {
 	var chain []wal.File
 	for _, number := range m.Logs {
 		chain = append(chain, wal.File{Name: d.PathOf(Log(number)), Number: number})
 	}
 	var records int64
-	return wal.Replay(d.FS, chain, func(record wal.Record, at wal.Place) {
+	var stop *wal.Place
+	err := wal.Replay(d.FS, chain, func(record wal.Record, at wal.Place) {
 		records++
-		if records > m.FlushedRecords {
+		switch {
+		case records <= m.FlushedRecords || stop != nil:
+		case m.listsValuesOf(record):
 			apply(record, at)
+		default:
+			stop = new(at)
 		}
 	})
+	if err != nil || stop == nil {
+		return err
+	}
+	latest, err := d.Load()
+	if err == nil && bytes.Equal(latest.Encode(), m.Encode()) {
+		return kv.Corruptf(d.PathOf(Log(stop.Log)), stop.Offset, "a key points into a value file that is not listed")
+	}
+	return err
+}
+
+func (m *Manifest) listsValuesOf(record wal.Record) bool {
+	all := true
+	record.Each(func(entry *kv.Entry) {
+		if entry.Apart {
+			file := entry.Pointer().File
+			all = all && (m.HasValueFile(file) || slices.Contains(m.Logs, file))
+		}
+	})
+	return all
 }
