@@ -123,9 +123,11 @@ func (e *Engine) addIngested(ctx context.Context, out *compaction.Output, run *s
 		return err
 	}
 	e.versions.NextNumber.Add(epochLead)
+	edit.DeletedLogs = e.logs.awaitSpare()
 	if err := e.install(out, edit, nil); err != nil {
 		return err
 	}
+	e.logs.discardSpare()
 	e.live, e.credit = edit.Ingested, 0
 	e.versions.Values.Released.Store(true) // a value file may hold only values that later ones replaced
 

@@ -99,6 +99,27 @@ func (l *logs) takeSpare() *wal.Writer {
 	return s.log
 }
 
+// awaitSpare returns the spare's number, if there is one, for an edit to delete. An edit that
+// changes keys with no log must do so, or a reader of the manifest before it would replay later writes.
+func (l *logs) awaitSpare() []uint64 {
+	if l.spare == nil {
+		return nil
+	}
+	<-l.spare.done
+	if l.spare.log == nil {
+		return nil
+	}
+	return []uint64{l.spare.log.Number}
+}
+
+// discardSpare gives up the spare once that edit is applied.
+func (l *logs) discardSpare() {
+	if log := l.takeSpare(); log != nil {
+		_ = log.Close() // it holds no write
+		l.versions.DiscardLog(log.Number)
+	}
+}
+
 // next returns the spare, or else a new log.
 func (l *logs) next() (*wal.Writer, error) {
 	if log := l.takeSpare(); log != nil {

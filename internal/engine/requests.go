@@ -87,10 +87,11 @@ func (e *Engine) Clear() error {
 		return true
 	})
 	empty := e.versions.NewMemtable()
-	err := e.versions.Apply(version.Edit{Cleared: empty, DeletedLogs: logs})
+	err := e.versions.Apply(version.Edit{Cleared: empty, DeletedLogs: slices.Concat(logs, e.logs.awaitSpare())})
 	if err == nil {
 		_ = e.logs.close() // they are unwanted
 		e.logs.discard(logs)
+		e.logs.discardSpare()
 		e.live, e.credit, e.logs.numbers, e.logs.torn = empty, 0, nil, false
 		e.versions.Sweep()
 	}

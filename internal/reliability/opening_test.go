@@ -1,6 +1,7 @@
 package reliability
 
 import (
+	"context"
 	"errors"
 	"sync/atomic"
 	"testing"
@@ -22,6 +23,10 @@ func TestAReaderSeesNoWriteThatRestsOnALaterManifest(t *testing.T) {
 		"Touch": func(db *winnow.DB) error {
 			return errors.Join(db.Flush(), errorOf(db.Touch(large, winnow.TTL(time.Hour))), putAfter(db))
 		},
+		"Ingest": func(db *winnow.DB) error {
+			return errors.Join(ingestKeys(context.Background(), db, 1, scatteredKey, nil), putAfter(db))
+		},
+		"Clear": func(db *winnow.DB) error { return errors.Join(db.Clear(), putAfter(db)) },
 	} {
 		for _, during := range []string{"Open", "Verify"} {
 			t.Run(name+" during "+during, func(t *testing.T) {
