@@ -42,8 +42,25 @@ func TestTheVersionTellsANewerFileFromADamagedOne(t *testing.T) {
 	}
 }
 
+var samplePointer = Pointer{File: 7, Offset: 1 << 33, Size: MaxValueBytes, Stored: LargeValueBytes, Checksum: 1<<32 - 1}
+
+func FuzzPointer(f *testing.F) {
+	f.Add(samplePointer.Append(nil))
+	f.Add([]byte{1, 0, 5, 6, 0, 0, 0, 0}) // it saves more than its size
+	f.Fuzz(func(t *testing.T, data []byte) {
+		p := (&Entry{Apart: true, Value: data}).Pointer()
+		if p.Stored < 0 || p.Stored > p.Size || p.Size > MaxValueBytes || p.Offset < 0 || p.Offset+int64(p.Stored) < 0 {
+			t.Errorf("accepted %+v", p)
+		}
+		if again := (&Entry{Apart: true, Value: p.Append(nil)}).Pointer(); again != p {
+			t.Errorf("%+v came back as %+v", p, again)
+		}
+	})
+}
+
 func FuzzEntry(f *testing.F) {
 	f.Add((&Entry{Kind: Put, Key: []byte("key"), Value: []byte("value"), Expiry: MaxTime}).Append(nil))
+	f.Add((&Entry{Kind: Put, Apart: true, Key: []byte("key"), Value: samplePointer.Append(nil)}).Append(nil))
 	f.Add([]byte{0x81, 0xff, 0xff})
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var entry, again Entry

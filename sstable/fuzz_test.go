@@ -25,6 +25,9 @@ func sampleTable(t testing.TB, keys int, bitsPerKey float64, deleted kv.Ranges) 
 		value := bytes.Repeat([]byte("ab"), i%5*i%40)
 		if i%7 == 3 {
 			entry.Kind, value = kv.Delete, nil
+		} else if i%7 == 5 || i%7 == 1 && i > 1 {
+			p := kv.Pointer{File: uint64(1 + i%2), Offset: int64(i) << 20, Size: 1 << 20, Stored: 1<<20 - i}
+			entry.Apart, entry.Value, value = true, p.Append(nil), nil
 		}
 		if w.Add(&entry, value); i%3 == 2 {
 			w.endBlock()
@@ -92,14 +95,19 @@ func entriesFrom(t *testing.T, cursor kv.Cursor, key []byte, dir kv.Direction) (
 		if !sound(t, err) {
 			return entries
 		}
-		entries = append(entries, kv.Entry{Key: slices.Clone(entry.Key), Value: slices.Clone(value), Expiry: entry.Expiry, Kind: entry.Kind})
+		if entry.Apart {
+			value = entry.Value
+		}
+		entries = append(entries, kv.Entry{
+			Key: slices.Clone(entry.Key), Value: slices.Clone(value), Expiry: entry.Expiry, Kind: entry.Kind, Apart: entry.Apart,
+		})
 	}
 	sound(t, cursor.Err())
 	return entries
 }
 
 func equalEntries(a, b kv.Entry) bool {
-	return bytes.Equal(a.Key, b.Key) && bytes.Equal(a.Value, b.Value) && a.Expiry == b.Expiry && a.Kind == b.Kind
+	return bytes.Equal(a.Key, b.Key) && bytes.Equal(a.Value, b.Value) && a.Expiry == b.Expiry && a.Kind == b.Kind && a.Apart == b.Apart
 }
 
 // FuzzTable reads a table in every way. None may panic, and if Verify passes
@@ -138,8 +146,18 @@ func FuzzTable(f *testing.F) {
 		around = append(around, entriesFrom(t, cursor, key, kv.Forward)...)
 		found := lookUp(t, table, all)
 		lookUp(t, table, []kv.Entry{{Key: key}})
+		_, err = table.SampleValues(4)
+		sound(t, err)
+		pointed := int64(0)
+		sound(t, table.EachPointer(func(entry *kv.Entry) error {
+			pointed += int64(entry.Pointer().Stored)
+			return nil
+		}))
 		if !sound(t, table.Verify(t.Context())) {
 			return
+		}
+		if pointed != table.ValueBytes {
+			t.Fatalf("its keys point to %d bytes, and its properties say %d", pointed, table.ValueBytes)
 		}
 		for way, got := range map[string][]kv.Entry{"seeking": around, "lookups": found, "salvage": salvaged} {
 			if !slices.EqualFunc(got, all, equalEntries) && table.Number == fuzzedNumber && table.ID == 0 {

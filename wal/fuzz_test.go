@@ -28,6 +28,8 @@ func FuzzReplay(f *testing.F) {
 	frame{length: sealLength}.put(seal, 0, 0)
 	put := kv.Entry{Kind: kv.Put, Key: []byte("key"), Value: []byte("value"), Expiry: 1 << 45}
 	others := []kv.Entry{{Kind: kv.Delete, Key: []byte("k")}, {Kind: kv.DeleteRange, Key: []byte("a"), Value: []byte("z")}}
+	pointer := kv.Pointer{File: 1, Offset: headerBytes, Size: kv.LargeValueBytes, Stored: kv.LargeValueBytes}
+	others = append(others, kv.Entry{Kind: kv.Put, Apart: true, Key: []byte("touched"), Value: pointer.Append(nil), Expiry: 1})
 	first := withChecksums(slices.Concat(make([]byte, headerBytes), record(0, put), record(0, others...), record(70), seal), 0, 0)
 	second := withChecksums(slices.Concat(make([]byte, headerBytes), record(headerBytes, put, put), make([]byte, 20)), 1, 0)
 	for _, leftBad := range []uint8{0, 1, 8, 255} {
@@ -94,6 +96,9 @@ func checkUsable(t *testing.T, table *memtable.Memtable) {
 	for entry := cursor.Seek(nil, kv.Forward); entry != nil; entry = cursor.Step() {
 		if bytes.Compare(entry.Key, least) < 0 || !snapshot.Lookup(entry.Key, blocked.Hash(entry.Key), new(kv.Entry)).Decides() {
 			t.Fatalf("%q is out of order, or cannot be found", entry.Key)
+		}
+		if entry.Apart && entry.Pointer().File == 0 {
+			t.Fatalf("%q points nowhere", entry.Key)
 		}
 		least = kv.Successor(entry.Key)
 	}

@@ -20,6 +20,8 @@ func sample() *Manifest {
 			{4, []Table{{File{5, 1 << 63, TableExt}, 100, bounds("", ""), clip}}},
 			{1, []Table{{File{2, 0, TableExt}, 1 << 31, bounds("a", "m"), nil}, {File{3, 9, TableExt}, 64, bounds("c", "z\x00"), clip}}},
 		},
+		ValueFiles:  []ValueFile{{File{6, 1 << 63, ValueExt}, 1 << 33, 1 << 32}, {File{8, 5, ValueExt}, 5000, 4096}},
+		IsBackup:    true,
 		Compactions: []Compaction{{[]uint64{4, 1}, clip}},
 		Clock:       clock.Saved{Trusted: 1, Reading: 2, Claim: 3, ClaimedAt: 4},
 		Label:       []byte("label"),
@@ -29,7 +31,7 @@ func sample() *Manifest {
 
 func TestAManifestComesBackAndHoldsEachKeyOnce(t *testing.T) {
 	data := sample().Encode()
-	if m, err := Decode(data, FileName); err != nil || !reflect.DeepEqual(m, sample()) || len(data) > 1200 {
+	if m, err := Decode(data, FileName); err != nil || !reflect.DeepEqual(m, sample()) || len(data) > 1250 {
 		t.Errorf("%d bytes came back as %+v, %v", len(data), m, err)
 	}
 }
@@ -73,8 +75,8 @@ func checkDecode(t *testing.T, data []byte) {
 	if again, err := Decode(m.Encode(), FileName); err != nil || !reflect.DeepEqual(again, m) {
 		t.Fatalf("%+v came back as %+v, %v", m, again, err)
 	}
-	for table := range m.Tables {
-		if parsed, ok := ParseName(table.Name()); table.Number >= m.NextNumber || !ok || parsed != table.File {
+	for file := range m.Immutable {
+		if parsed, ok := ParseName(file.Name()); file.Number >= m.NextNumber || !ok || parsed != file {
 			t.Fatalf("accepted %+v", m)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/winnow/winnow"
 )
@@ -20,7 +21,7 @@ func check(t testing.TB, err error) {
 	}
 }
 
-// samples returns a table, a manifest and a synced log, by their names' endings.
+// samples returns a table, a value file, a manifest and a synced log, by their names' endings.
 func samples(t testing.TB) map[string][]byte {
 	dir := t.TempDir()
 	db, err := winnow.Open(dir, &winnow.Options{MemtableBytes: 64 << 10})
@@ -29,10 +30,13 @@ func samples(t testing.TB) map[string][]byte {
 	for i := range 150 {
 		batch.Put(fmt.Append(nil, "key", i), bytes.Repeat([]byte("v"), 100))
 	}
+	batch.Put([]byte("large"), bytes.Repeat([]byte("v"), 5<<10))
 	check(t, errors.Join(db.Apply(&batch), db.Flush(), db.Put([]byte("a"), []byte("1")),
 		db.DeleteRange(winnow.Prefix([]byte("b"))), db.Delete([]byte("c"))))
+	_, err = db.Touch([]byte("large"), winnow.TTL(time.Hour))
+	check(t, err)
 	files := map[string][]byte{}
-	for _, ending := range []string{".sst", ".wal", "MANIFEST"} {
+	for _, ending := range []string{".sst", ".val", ".wal", "MANIFEST"} {
 		names, err := filepath.Glob(filepath.Join(dir, "*"+ending))
 		check(t, err)
 		for _, name := range names { // a log may be waiting, empty, behind the one in use
@@ -87,7 +91,8 @@ func TestPartsCoverEachFileAndShowItsDamage(t *testing.T) {
 			damaged := bytes.Clone(data)
 			damaged[p.Offset+p.Bytes/2] ^= 1
 			_, err := partsOf(t, name, damaged, false)
-			if want := ending != ".wal" || p.Offset < synced; errors.Is(err, winnow.ErrCorrupt) != want {
+			want := (ending != ".wal" || p.Offset < synced) && (ending != ".val" || p.Kind != "values") // the tables hold those checksums
+			if errors.Is(err, winnow.ErrCorrupt) != want {
 				t.Errorf("%s with its %s at %d changed: %v", ending, p.Kind, p.Offset, err)
 			}
 		}
