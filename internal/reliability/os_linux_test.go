@@ -136,14 +136,14 @@ func TestRootLeavesAnotherUsersStoreTheirs(t *testing.T) {
 // oneTable returns a store on the real filesystem, and the name of its table.
 func oneTable(t *testing.T, keys int, value []byte) (*winnow.DB, string) {
 	dir := t.TempDir()
-	db := open(t, dir, winnow.Options{NoSync: true, NoCompression: true})
+	db := open(t, dir, winnow.Options{NoSync: true, NoCompression: true, CacheBytes: 256 << 10})
 	putNumbered(t, db, 0, keys, value)
 	succeed(t, db.Flush())
 	return db, filesIn(t, vfs.OS, dir, ".sst")[0]
 }
 
 func TestALiveTableCutShortGivesErrorsNotSignals(t *testing.T) {
-	const keys = 2000
+	const keys = 5000 // far more than the cache holds
 	value := valueText[:200]
 	for _, size := range []int64{0, 100_000} {
 		db, table := oneTable(t, keys, value)
