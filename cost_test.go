@@ -94,6 +94,11 @@ func TestFilterPoliciesWasteTheReadsThatTheyPredict(t *testing.T) {
 	}
 }
 
+// fewestAllocs counts work's own allocations. The count is the whole process's, and a store looks around once a second.
+func fewestAllocs(work func()) float64 {
+	return min(testing.AllocsPerRun(1, work), testing.AllocsPerRun(1, work), testing.AllocsPerRun(1, work))
+}
+
 func TestARejectedMissTouchesNoFileAndAllocatesNothing(t *testing.T) {
 	files := newCounted()
 	db := tiers(t, winnow.Options{FS: files})
@@ -107,7 +112,7 @@ func TestARejectedMissTouchesNoFileAndAllocatesNothing(t *testing.T) {
 	found := make([]bool, len(rejected))
 	var allocs float64
 	ops := during(&files.ops, func() {
-		allocs = testing.AllocsPerRun(10, func() {
+		allocs = fewestAllocs(func() {
 			for _, key := range rejected {
 				onStack := [16]byte(key)
 				if _, err := db.Get(onStack[:]); err == nil {

@@ -141,7 +141,7 @@ func TestRecoveryCommitsAsItGoes(t *testing.T) {
 	disk, o := vfs.NewMem(), newOracle(1, 50, 100)
 	db := open(t, storeDir, winnow.Options{FS: disk, Now: stoppedAt(dawn)})
 	for range 400 {
-		succeed(t, o.fill().to(db), o.nextWrite().to(db))
+		succeed(t, o.fill().to(db), o.batch().to(db))
 	}
 	commits := crashThroughout(t, disk.Clone(), o.at(dawn), func(disk vfs.FS) { succeed(t, open(t, storeDir, tiny(disk)).Close()) })
 	if commits < 2 {
