@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// A leaf of over maxLeafRefs is split into leaves of about wideLeafRefs.
+	// A leaf of maxLeafRefs is split into leaves of about wideLeafRefs.
 	maxLeafRefs  = 2 << 10
 	wideLeafRefs = maxLeafRefs / 4
 	// narrowLeafRefs is the size of those that scans keep coming back to.
@@ -25,8 +25,9 @@ type leaf struct {
 
 	// The tree's lock guards the rest.
 	pending []ref
-	wide    bool // it is expected to grow large
-	visited bool // by a cursor
+	wide    bool       // it is expected to grow large
+	visited bool       // by a cursor
+	parts   *directory // nil until it is split
 }
 
 func newLeaf(bounds kv.Range, sorted []ref, wide bool) *leaf {
@@ -37,15 +38,15 @@ func newLeaf(bounds kv.Range, sorted []ref, wide bool) *leaf {
 
 func (l *leaf) size() int { return len(*l.sorted.Load()) + len(l.pending) }
 
-// take adds records, and returns the leaf's size. flood says that many more are likely to follow.
-func (l *leaf) take(fresh []ref, flood bool, pool *pool) int {
+// take adds a record, and returns the leaf's size. flood says that many more are likely to follow.
+func (l *leaf) take(at ref, flood bool, pool *pool) int {
 	if l.pending == nil {
 		l.unsorted.Store(true)
 		if flood && l.wide {
 			l.pending = pool.page()
 		}
 	}
-	l.pending = append(l.pending, fresh...)
+	l.pending = append(l.pending, at)
 	return l.size()
 }
 
@@ -92,36 +93,86 @@ func evenCuts(records *arena, refs []ref, size int) (cuts [][]byte) {
 	return cuts
 }
 
-// splitOverfull splits a sorted leaf, unless dropping overwritten records has left it room.
-func (o *order) splitOverfull(l *leaf) {
-	refs, hints := *l.sorted.Load(), o.hints
-	switch {
-	case len(refs) <= maxLeafRefs/2:
-	case hints == nil:
-		o.split(l, evenCuts(o.records, refs, wideLeafRefs), true)
-	default:
-		o.hints = nil
-		for _, part := range o.split(l, hints, true) {
-			o.splitOverfull(part)
+// splitFull splits a leaf, unless dropping overwritten records leaves it room.
+func (o *order) splitFull(l *leaf) {
+	cuts := o.hints
+	o.hints = nil
+	if len(*l.sorted.Load()) == 0 {
+		if cuts == nil {
+			cuts = sampledCuts(o.records, l.pending)
 		}
+		if len(cuts) > 0 && o.splitUnsorted(l, cuts) {
+			return
+		}
+	}
+	l.sort(o.records)
+	if len(*l.sorted.Load()) > maxLeafRefs/2 {
+		o.splitSorted(l, wideLeafRefs)
 	}
 }
 
-// split replaces a sorted leaf with parts, at those of the cuts that leave none empty.
-// The old leaf stays whole for the cursors that have an older copy of the tree.
-func (o *order) split(l *leaf, cuts [][]byte, wide bool) (parts []*leaf) {
-	refs, start := *l.sorted.Load(), l.Start
-	for _, cut := range cuts {
-		if n, _ := search(o.records, refs, cut); n > 0 && n < len(refs) {
-			parts = append(parts, newLeaf(kv.Range{Start: start, End: cut}, refs[:n:n], wide))
-			refs, start = refs[n:], cut
+// sampledCuts guesses at evenCuts without a sort of them all. It gives up if keys are repeated much.
+func sampledCuts(records *arena, refs []ref) [][]byte {
+	const samples = 64
+	sorter := sorters.Get().(*sorter)
+	defer sorters.Put(sorter)
+	for i := range samples {
+		sorter.add(refs[i*len(refs)/samples])
+	}
+	if sorted := sorter.sortNewest(records); len(sorted) >= samples*7/8 {
+		return evenCuts(records, sorted, len(sorted)*wideLeafRefs/maxLeafRefs)
+	}
+	return nil
+}
+
+// splitUnsorted splits a leaf that has only pending records, at those of the cuts
+// that leave no part empty. It reports whether there was any.
+func (o *order) splitUnsorted(l *leaf, cuts [][]byte) bool {
+	d, between := newDirectory(cuts), make([]*leaf, len(cuts)+1)
+	for i, at := range l.pending {
+		o.records.prefetch(l.pending[min(i+lookAhead, len(l.pending)-1)], len(d.prefix))
+		place := d.place(o.records.key(at))
+		if between[place] == nil {
+			between[place] = newLeaf(l.Range, nil, true)
+		}
+		between[place].take(at, true, o.records.pool)
+	}
+	var parts []*leaf
+	for place, part := range between {
+		if part != nil && len(parts) > 0 {
+			part.Start, parts[len(parts)-1].End = cuts[place-1], cuts[place-1]
+		}
+		if part != nil {
+			parts = append(parts, part)
 		}
 	}
-	parts = append(parts, newLeaf(kv.Range{Start: start, End: l.End}, slices.Clip(refs), wide))
+	if len(parts) == 1 {
+		return false
+	}
+	o.records.pool.putPage(l.pending)
+	l.pending = nil
+	o.replace(l, parts)
+	return true
+}
+
+// splitSorted splits a sorted leaf into parts of about a size. It stays whole
+// itself, for the cursors that have an older copy of the tree.
+func (o *order) splitSorted(l *leaf, size int) {
+	refs, start, wide := *l.sorted.Load(), l.Start, size == wideLeafRefs
+	var parts []*leaf
+	for _, cut := range evenCuts(o.records, refs, size) {
+		n, _ := search(o.records, refs, cut)
+		parts = append(parts, newLeaf(kv.Range{Start: start, End: cut}, refs[:n:n], wide))
+		refs, start = refs[n:], cut
+	}
+	o.replace(l, append(parts, newLeaf(kv.Range{Start: start, End: l.End}, slices.Clip(refs), wide)))
+}
+
+func (o *order) replace(l *leaf, parts []*leaf) {
+	l.parts = directoryOf(parts)
 	for _, part := range parts {
 		o.add(part)
 	}
-	return parts
 }
 
 // wideCuts returns where the leaves start, leaving out those that would make small ones.

@@ -16,11 +16,11 @@ import (
 // leaf at most, however much has been written.
 const (
 	// While cursors come, seekBatchEntries are worth dealing out, and the writer does that
-	// itself if seekBacklog are waiting. Otherwise larger batches are less work in all.
+	// itself if seekBacklog are waiting. Otherwise larger batches take fewer wake-ups.
 	seekBatchEntries, seekBacklog = 512, 1536
-	loadBatchEntries, loadBacklog = 4 << 10, 128 << 10
-	// No more than maxBatchEntries are dealt out at once, which bounds the room for sorting.
-	maxBatchEntries = 32 << 10
+	loadBatchEntries, loadBacklog = 2 << 10, 16 << 10
+	// A batch of floodBytes is likely to be followed by many more.
+	floodBytes = 16 << 10
 )
 
 // A node is the tree's item: a leaf, and where its keys start.
@@ -46,7 +46,9 @@ type order struct {
 
 	mu       sync.Mutex
 	leaves   *tree // nil until order is first needed
-	reshaped bool  // since it was last shown
+	all      *directory
+	detours  int  // that lookups have taken, since it was made
+	reshaped bool // since it was last shown
 	// hints are where the last memtable's leaves started, which is where this one's will likely do well to.
 	hints        [][]byte
 	deadRanges   deadRanges
@@ -60,7 +62,7 @@ func (o *order) lock(horizon ref) {
 		o.leaves = btree.NewG(16, func(a, b node) bool { return bytes.Compare(a.start, b.start) < 0 })
 		o.add(newLeaf(kv.Range{}, nil, true))
 	}
-	for ref(o.done.Load()) < horizon {
+	if ref(o.done.Load()) < horizon {
 		o.takeBatch(horizon)
 	}
 }
@@ -82,57 +84,25 @@ func (o *order) show() {
 	}
 }
 
-// takeBatch deals out the next records, up to the one at horizon at most.
+// takeBatch deals the records up to the one at horizon out to their leaves.
 func (o *order) takeBatch(horizon ref) {
-	sorter := sorters.Get().(*sorter)
-	defer sorters.Put(sorter)
 	done, entries := ref(o.done.Load()), 0
+	flood := horizon-done >= floodBytes
 	for at, entry := range o.records.after(done, horizon) {
 		done = at
 		if entry.Kind == kv.DeleteRange {
 			continue
 		}
-		sorter.add(at)
+		if l := o.leafOf(entry.Key); l.take(at, flood, o.records.pool) >= maxLeafRefs {
+			o.splitFull(l)
+		}
 		o.deadRanges.revive(entry)
 		entries++
-		if entries == maxBatchEntries {
-			break
-		}
 	}
-	o.deal(sorter.sortNewest(o.records))
 	o.show()
 	o.showDeadRanges()
 	o.entries.Add(int64(entries))
 	o.done.Store(uint64(done))
-}
-
-// deal adds records, which are in order, to their leaves.
-func (o *order) deal(fresh []ref) {
-	// Many records go fastest by one walk over the leaves, and a few by a search for each.
-	many := len(fresh) > o.leaves.Len()/16
-	flood := len(fresh) >= seekBatchEntries/2
-	var overfull []*leaf
-	for len(fresh) > 0 {
-		next := o.records.key(fresh[0])
-		o.leaves.AscendGreaterOrEqual(node{start: leafAt(o.leaves, next, kv.Forward).Start}, func(l node) bool {
-			n := 0
-			for n < len(fresh) && kv.Before(next, l.End) {
-				n++
-				if n < len(fresh) {
-					next = o.records.key(fresh[n])
-				}
-			}
-			if n > 0 && l.take(fresh[:n], flood, o.records.pool) > maxLeafRefs {
-				overfull = append(overfull, l.leaf)
-			}
-			fresh = fresh[n:]
-			return many && len(fresh) > 0
-		})
-	}
-	for _, l := range overfull {
-		l.sort(o.records)
-		o.splitOverfull(l)
-	}
 }
 
 // leafAt returns the leaf that a seek lands in: that of key or, going backward,
@@ -167,7 +137,7 @@ func (o *order) sortedLeafAt(key []byte, dir kv.Direction, horizon ref) (kv.Rang
 	l.visited = true
 	l.sort(o.records)
 	if refs := *l.sorted.Load(); again && len(refs) > 2*narrowLeafRefs {
-		o.split(l, evenCuts(o.records, refs, narrowLeafRefs), false)
+		o.splitSorted(l, narrowLeafRefs)
 		l = leafAt(o.leaves, key, dir)
 	}
 	return l.Range, *l.sorted.Load()

@@ -28,7 +28,14 @@ func (p *pool) page() []ref {
 	return make([]ref, 0, maxLeafRefs)
 }
 
-// A slab lies on huge pages. In key order a memtable's records are read at random,
+// putPage takes back a slice, if it is a page.
+func (p *pool) putPage(refs []ref) {
+	if cap(refs) == maxLeafRefs {
+		p.pages.Put((*[maxLeafRefs]ref)(refs[:maxLeafRefs]))
+	}
+}
+
+// A slab lies mostly on huge pages. In key order a memtable's records are read at random,
 // and each would otherwise wait for a page table too.
 type slab [8 << 20]byte
 
@@ -45,7 +52,7 @@ func (a *arena) takeChunk() []byte {
 	if len(a.uncut) == 0 {
 		next, ok := a.pool.slabs.Get().(*slab)
 		if !ok {
-			next = (*slab)(blocked.MakeBytes(len(slab{})))
+			next = (*slab)(blocked.MakeExactBytes(len(slab{})))
 		}
 		a.slabs, a.uncut = append(a.slabs, next), next[:]
 	}
@@ -81,9 +88,7 @@ func (m *Memtable) Recycle() {
 	pool.slots.Store(new(m.index.Load().slots))
 	if leaves := m.order.leaves; leaves != nil {
 		leaves.Ascend(func(l node) bool {
-			if refs := *l.sorted.Load(); cap(refs) == maxLeafRefs {
-				pool.pages.Put((*[maxLeafRefs]ref)(refs[:maxLeafRefs]))
-			}
+			pool.putPage(*l.sorted.Load())
 			return true
 		})
 	}

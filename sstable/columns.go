@@ -24,9 +24,9 @@ type Columns struct {
 	// fewer instructions a miss takes, the further the processor gets into the
 	// next while it waits for memory.
 	tree    []uint64
-	columns []column // padded to the length of the tree
-	skip    uint16   // narrow, which spares bounds checks
-	fences  fences   // for a key whose abbreviation is an end's
+	columns []column  // padded to the length of the tree
+	skip    uint16    // narrow, which spares bounds checks
+	fences  kv.Fences // for a key whose abbreviation is an end's
 }
 
 type column struct {
@@ -61,7 +61,7 @@ func newColumns(top []*blocked.Slot, runs []*Run, filterOf func(*Table) *blocked
 	skip := min(kv.SharedPrefix(bounds.Start, bounds.End), math.MaxUint16)
 	c := Columns{
 		tree: make([]uint64, width), columns: slices.Repeat([]column{{end: math.MaxUint64}}, width),
-		skip: uint16(skip), fences: appendFences(nil, bounds, starts[1:]),
+		skip: uint16(skip), fences: kv.AppendFences(nil, bounds, starts[1:]),
 	}
 	filters := make([]*blocked.Slot, 0, len(starts)*(len(top)+len(runs)))
 	places := make([]int, len(runs))
@@ -106,7 +106,7 @@ func (c *Columns) find(key []byte) int {
 	}
 	found := int(node) - len(tree)
 	if c.columns[found].end == abbreviation {
-		return c.fences.find(key)
+		return c.fences.Find(key)
 	}
 	return found
 }

@@ -80,7 +80,7 @@ func (c *Cursor) Seek(key []byte, dir kv.Direction) *kv.Entry {
 		c.enterTable(0)
 		return c.fromStart()
 	}
-	c.enterTable(run.fences.find(key))
+	c.enterTable(run.fences.Find(key))
 	return c.seekInTable(key)
 }
 
@@ -89,7 +89,7 @@ func (c *Cursor) seekInTable(key []byte) *kv.Entry {
 	if c.table.Blocks == 0 || !kv.Before(key, c.table.Bounds.End) {
 		return c.fromEdge(c.table.Blocks)
 	}
-	if !c.loadPartition(c.table.top.find(key)) || !c.loadBlock(c.partitionIndex*partitionBlocks+c.partition.blocks.find(key)) {
+	if !c.loadPartition(c.table.top.Find(key)) || !c.loadBlock(c.partitionIndex*partitionBlocks+c.partition.blocks.Find(key)) {
 		return nil
 	}
 	if c.dir == kv.Backward {

@@ -7,7 +7,6 @@
 package sstable
 
 import (
-	"encoding/binary"
 	"math"
 
 	"github.com/winnow/winnow/internal/blocked"
@@ -106,8 +105,8 @@ type meta struct {
 	filterOffset int64 // which is also where the data blocks end
 	// top finds a key's partition of the index. Partition i lies from
 	// partitions[i] to partitions[i+1].
-	top        fences
-	partitions offsets
+	top        kv.Fences
+	partitions kv.Offsets
 }
 
 func (m *meta) append(dst []byte) []byte {
@@ -161,9 +160,9 @@ func (m *meta) decode(data []byte, offset int64) error {
 	}
 	n := (m.Blocks + partitionBlocks - 1) / partitionBlocks
 	if m.Bounds.Empty() || (m.FilterBlocks == 0) != (m.FilterBlocksPerKey == 0) ||
-		!m.top.valid(max(n, 1)) || !m.partitions.valid(n+1, offset) ||
+		!m.top.Valid(max(n, 1)) || !m.partitions.Valid(n+1, offset) ||
 		m.PrefixFilter.Rule.Exists() != (m.PrefixFilter.Blocks > 0) || !m.addsUp(m.Blocks) ||
-		m.partitions.at(0) < m.prefixFilterOffset()+filterFileBytes(m.PrefixFilter.Blocks) || m.partitions.at(n) != offset {
+		m.partitions.At(0) < m.prefixFilterOffset()+filterFileBytes(m.PrefixFilter.Blocks) || m.partitions.At(n) != offset {
 		return kv.ErrMalformed
 	}
 	return nil
@@ -201,26 +200,3 @@ func filterFileBytes(blocks int) int64 {
 
 // seed starts the checksum of the section at offset in a table.
 func seed(number uint64, offset int64) uint32 { return uint32(number)*0x9e3779b1 + uint32(offset) }
-
-// offsets is a list of 32-bit numbers in stored form.
-type offsets []byte
-
-func (o offsets) at(i int) int64 { return int64(binary.LittleEndian.Uint32(o[4*i:])) }
-
-func (o offsets) append(offset int64) offsets {
-	return binary.LittleEndian.AppendUint32(o, uint32(offset))
-}
-
-// valid reports whether there are n offsets, which never fall or pass limit.
-func (o offsets) valid(n int, limit int64) bool {
-	if len(o) != 4*n {
-		return false
-	}
-	for i := n - 1; i >= 0; i-- {
-		if o.at(i) > limit {
-			return false
-		}
-		limit = o.at(i)
-	}
-	return true
-}

@@ -57,16 +57,16 @@ func withChecksums(data []byte) []byte {
 		return kv.AppendChecksum(data[start:end], 0, seed(fuzzedNumber, start))[:end-start]
 	}
 	t := new(Table)
-	if offset := offsets(data[footer+8:]).at(0); t.decode(seal(offset, footer), offset) != nil {
+	if offset := kv.Offsets(data[footer+8:]).At(0); t.decode(seal(offset, footer), offset) != nil {
 		return data
 	}
 	for block := 0; block < t.FilterBlocks; block += filterPageBlocks {
 		seal(t.filterPageOffset(block), t.filterPageOffset(block+filterPageBlocks))
 	}
 	for i := 0; i*partitionBlocks < t.Blocks; i++ {
-		sections := t.splitPartition(i, seal(t.partitions.at(i), t.partitions.at(i+1))).sections
-		for j := 1; j < len(sections)/4 && sections.at(j) <= t.filterOffset; j++ {
-			seal(sections.at(j-1), sections.at(j))
+		sections := t.splitPartition(i, seal(t.partitions.At(i), t.partitions.At(i+1))).sections
+		for j := 1; j < len(sections)/4 && sections.At(j) <= t.filterOffset; j++ {
+			seal(sections.At(j-1), sections.At(j))
 		}
 	}
 	return data
@@ -208,8 +208,8 @@ func FuzzFilter(f *testing.F) {
 		for filled := copy(block, bits); 0 < filled && filled < len(block); {
 			filled += copy(block[filled:], block[:filled])
 		}
-		data := slices.Concat(plain[:m.filterOffset], block, plain[m.filterOffset:m.partitions.at(1)])
-		m.partitions = offsets(nil).append(m.filterOffset + int64(len(block))).append(int64(len(data)))
+		data := slices.Concat(plain[:m.filterOffset], block, plain[m.filterOffset:m.partitions.At(1)])
+		m.partitions = kv.Offsets(nil).Append(m.filterOffset + int64(len(block))).Append(int64(len(data)))
 		data = append(m.append(data), make([]byte, kv.ChecksumBytes+footerBytes)...)
 		copy(data[len(data)-footerBytes+8:], m.partitions[4:])
 		data = withChecksums(data)

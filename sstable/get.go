@@ -71,7 +71,7 @@ func (t *Table) getIn(l *Lookup, block int, extent Extent, key []byte) (bool, er
 		return false, nil
 	}
 	if !l.take(&scanner) {
-		if extent.Values == extent.End {
+		if l.WantValue && extent.Values == extent.End {
 			t.offerBlock(l.Blocks, block, keys, nil, &scratch.item)
 		}
 		return true, nil

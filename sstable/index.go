@@ -15,8 +15,8 @@ const partitionBlocks = 64
 
 // A partition is the offsets of its blocks' sections, and fence pointers to them.
 type partition struct {
-	sections offsets
-	blocks   fences
+	sections kv.Offsets
+	blocks   kv.Fences
 }
 
 // An Extent says where a block's sections are. The values end at End.
@@ -24,7 +24,7 @@ type Extent struct{ Keys, Values, End int64 }
 
 func (p partition) extent(block int) Extent {
 	i := 2 * (block % partitionBlocks)
-	return Extent{p.sections.at(i), p.sections.at(i + 1), p.sections.at(i + 2)}
+	return Extent{p.sections.At(i), p.sections.At(i + 1), p.sections.At(i + 2)}
 }
 
 func (t *Table) blocksIn(partition int) int {
@@ -38,13 +38,13 @@ func (t *Table) splitPartition(i int, data []byte) partition {
 
 // checkPartition checks partition i as read from the file.
 func (t *Table) checkPartition(i int, stored []byte) (partition, error) {
-	data, err := t.checkSection(stored, t.partitions.at(i), "a partition of the index")
+	data, err := t.checkSection(stored, t.partitions.At(i), "a partition of the index")
 	if err != nil {
 		return partition{}, err
 	}
 	p := t.splitPartition(i, data)
-	if n := t.blocksIn(i); !p.sections.valid(2*n+1, t.filterOffset) || !p.blocks.valid(n) {
-		return partition{}, t.corrupt(t.partitions.at(i), "a partition of the index is malformed")
+	if n := t.blocksIn(i); !p.sections.Valid(2*n+1, t.filterOffset) || !p.blocks.Valid(n) {
+		return partition{}, t.corrupt(t.partitions.At(i), "a partition of the index is malformed")
 	}
 	return p, nil
 }
@@ -66,12 +66,12 @@ func (t *Table) partition(i int, buf *[]byte) (partition, error) {
 }
 
 func (t *Table) partitionIn(index []byte, i int) []byte {
-	base := t.partitions.at(0)
-	return index[t.partitions.at(i)-base : t.partitions.at(i+1)-base-kv.ChecksumBytes]
+	base := t.partitions.At(0)
+	return index[t.partitions.At(i)-base : t.partitions.At(i+1)-base-kv.ChecksumBytes]
 }
 
 func (t *Table) readPartition(i int, buf *[]byte) (partition, error) {
-	stored, err := t.read(buf, t.partitions.at(i), t.partitions.at(i+1))
+	stored, err := t.read(buf, t.partitions.At(i), t.partitions.At(i+1))
 	if err != nil {
 		return partition{}, err
 	}
@@ -81,14 +81,14 @@ func (t *Table) readPartition(i int, buf *[]byte) (partition, error) {
 // loadIndex brings the whole index into memory. If it cannot, lookups go on
 // reading their own partitions, and only those that meet the fault report it.
 func (t *Table) loadIndex() *[]byte {
-	base := t.partitions.at(0)
+	base := t.partitions.At(0)
 	var buf []byte
 	if t.uncapped.Load() && t.IndexBytes() >= minHugeIndexBytes {
 		buf = blocked.MakeBytes(int(t.IndexBytes()))
 	}
 	index, err := t.read(&buf, base, base+t.IndexBytes())
 	for i := 0; err == nil && i*partitionBlocks < t.Blocks; i++ {
-		_, err = t.checkPartition(i, index[t.partitions.at(i)-base:t.partitions.at(i+1)-base])
+		_, err = t.checkPartition(i, index[t.partitions.At(i)-base:t.partitions.At(i+1)-base])
 	}
 	if err != nil {
 		return nil
@@ -107,12 +107,12 @@ func (t *Table) KeepIndex(keep bool) {
 
 // findBlock returns the block that would hold key, which is within Bounds.
 func (t *Table) findBlock(key []byte, buf *[]byte) (int, partition, error) {
-	i := t.top.find(key)
+	i := t.top.Find(key)
 	p, err := t.partition(i, buf)
 	if err != nil {
 		return 0, p, err
 	}
-	return i*partitionBlocks + p.blocks.find(key), p, nil
+	return i*partitionBlocks + p.blocks.Find(key), p, nil
 }
 
 // Extent returns where a block is.

@@ -68,12 +68,12 @@ func (t *Table) Layout() iter.Seq[Section] {
 		}
 		i := 0
 		for ; i*partitionBlocks < t.Blocks; i++ {
-			if !emit(IndexPartition, i, t.partitions.at(i), t.partitions.at(i+1), t.blocksIn(i)) {
+			if !emit(IndexPartition, i, t.partitions.At(i), t.partitions.At(i+1), t.blocksIn(i)) {
 				return
 			}
 		}
 		footer, magic := t.Size-footerBytes, t.Size-kv.MagicBytes
-		_ = emit(PropertiesSection, 0, t.partitions.at(i), footer, 0) && emit(Footer, 0, footer, magic, 0) &&
+		_ = emit(PropertiesSection, 0, t.partitions.At(i), footer, 0) && emit(Footer, 0, footer, magic, 0) &&
 			emit(MagicSection, 0, magic, t.Size, int(t.version))
 	}
 }

@@ -33,7 +33,7 @@ func (t *Table) prefetchIndex(key []byte, hash uint64, c *cache.Cache) Prefetch 
 		return Prefetch{}
 	}
 	c.Prefetch(t.cacheHash(hash))
-	i := t.top.find(key)
+	i := t.top.Find(key)
 	p := t.splitPartition(i, t.partitionIn(*index, i))
 	kv.Prefetch(&p.blocks[0], 8*partitionBlocks/64+1)
 	return Prefetch{table: t, partition: p, block: i * partitionBlocks}
@@ -45,7 +45,7 @@ func (p *Prefetch) PrefetchExtent(key []byte, hash uint64, c, blocks *cache.Cach
 		p.table = nil
 		return
 	}
-	place := p.partition.blocks.find(key)
+	place := p.partition.blocks.Find(key)
 	p.block += place
 	kv.Prefetch(&p.partition.sections[8*place], 1)
 	if blocks != nil {

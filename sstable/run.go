@@ -42,7 +42,7 @@ func (s Slice) Spans(key []byte) bool { return s.Entries > 0 && s.Bounds.Contain
 type Run struct {
 	ID     uint64
 	Tables []Slice
-	fences fences
+	fences kv.Fences
 
 	Bounds          kv.Range
 	RangeTombstones kv.Ranges // of all its tables
@@ -68,7 +68,7 @@ func NewRun(id uint64, tables []Slice) *Run {
 		uses.Add(t.ValueFiles...)
 	}
 	r.ValueFiles = uses.Uses()
-	r.fences = appendFences(nil, r.Bounds, starts[1:])
+	r.fences = kv.AppendFences(nil, r.Bounds, starts[1:])
 	return r
 }
 
@@ -77,7 +77,7 @@ func (r *Run) Find(key []byte) *Slice {
 	if len(r.Tables) == 1 {
 		return &r.Tables[0]
 	}
-	return &r.Tables[r.fences.find(key)]
+	return &r.Tables[r.fences.Find(key)]
 }
 
 // Overlapping returns the tables whose bounds overlap bounds.

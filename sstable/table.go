@@ -69,7 +69,7 @@ func (t *Table) readMeta() error {
 		return t.corrupt(footerOffset, "the footer fails its checksum")
 	}
 	t.Number = binary.LittleEndian.Uint64(footer)
-	offset := offsets(footer[8:]).at(0)
+	offset := kv.Offsets(footer[8:]).At(0)
 	data, err := t.readSection(new([]byte), offset, footerOffset, "the properties section")
 	if err != nil {
 		return err
@@ -143,7 +143,7 @@ func (t *Table) corrupt(offset int64, cause string) error {
 
 // IndexBytes returns what KeepIndex comes to hold.
 func (t *Table) IndexBytes() int64 {
-	return t.partitions.at(len(t.partitions)/4-1) - t.partitions.at(0)
+	return t.partitions.At(len(t.partitions)/4-1) - t.partitions.At(0)
 }
 
 // FixedBytes returns the memory that the table needs to be read at all.

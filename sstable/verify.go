@@ -56,7 +56,7 @@ func (t *Table) Verify(ctx context.Context) error {
 	}
 	if counted.Entries != t.Entries || counted.Tombstones != t.Tombstones || counted.Expiring != t.Expiring ||
 		counted.MinExpiry != t.MinExpiry || counted.MaxExpiry != t.MaxExpiry || !slices.Equal(uses.Uses(), t.ValueFiles) {
-		return t.corrupt(t.partitions.at(0)+t.IndexBytes(), "the properties do not match the entries")
+		return t.corrupt(t.partitions.At(0)+t.IndexBytes(), "the properties do not match the entries")
 	}
 	return nil
 }

@@ -38,7 +38,7 @@ type Writer struct {
 	valueFiles       kv.Tally
 
 	// For each block, where its sections start, and a key at which it starts.
-	sections  offsets
+	sections  kv.Offsets
 	starts    []byte
 	startEnds []uint32
 }
@@ -104,9 +104,9 @@ func (w *Writer) endBlock() {
 	if len(w.block.keys) == 0 {
 		return
 	}
-	w.sections = w.sections.append(w.offset())
+	w.sections = w.sections.Append(w.offset())
 	w.section(append(w.pending, w.block.keys...))
-	w.sections = w.sections.append(w.offset())
+	w.sections = w.sections.Append(w.offset())
 	if len(w.block.values) > 0 {
 		w.section(appendValues(w.pending, w.block.values, w.options.Compress))
 	}
@@ -152,13 +152,13 @@ func (w *Writer) Finish(tombstones kv.Ranges) error {
 		m.Bounds = span
 	}
 	m.filterOffset = w.offset()
-	w.sections = w.sections.append(m.filterOffset)
+	w.sections = w.sections.Append(m.filterOffset)
 	w.writeFilter()
 	w.writeIndex()
 
 	metaOffset := w.offset()
 	w.section(m.append(w.pending))
-	footer := offsets(binary.LittleEndian.AppendUint64(nil, w.options.Number)).append(metaOffset)
+	footer := kv.Offsets(binary.LittleEndian.AppendUint64(nil, w.options.Number)).Append(metaOffset)
 	w.pending = format.AppendMagic(append(w.pending, kv.AppendChecksum(footer, 0, 0)...))
 	w.flush()
 	w.file, w.meta = nil, meta{} // the writer may be kept for its buffers
@@ -207,10 +207,10 @@ func (w *Writer) writeIndex() {
 		if first > 0 {
 			separators = append(separators, edges[0])
 		}
-		m.partitions = m.partitions.append(w.offset())
+		m.partitions = m.partitions.Append(w.offset())
 		partition := append(w.pending, w.sections[8*first:8*end+4]...)
-		w.section(appendFences(partition, kv.Range{Start: edges[0], End: edges[end-first]}, edges[1:end-first]))
+		w.section(kv.AppendFences(partition, kv.Range{Start: edges[0], End: edges[end-first]}, edges[1:end-first]))
 	}
-	m.partitions = m.partitions.append(w.offset())
-	m.top = appendFences(nil, m.Bounds, separators)
+	m.partitions = m.partitions.Append(w.offset())
+	m.top = kv.AppendFences(nil, m.Bounds, separators)
 }

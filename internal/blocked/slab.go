@@ -60,6 +60,16 @@ func MakeBytes(n int) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(&MakeWords(n/8 + min(n%8, 1))[0])), n)
 }
 
+// MakeExactBytes is MakeBytes for a multiple of BlockBytes, and takes no more. So its ends lie on ordinary pages.
+func MakeExactBytes(n int) []byte {
+	blocks := MakeArray(n/BlockBytes, 1).Blocks
+	for i := 0; i < len(blocks); i += hugePageBlocks {
+		blocks[i] = Block{}
+	}
+	moveToHugePages(blocks)
+	return unsafe.Slice((*byte)(unsafe.Pointer(&blocks[0])), n)
+}
+
 func wholePages(blocks int) int { return (blocks + hugePageBlocks - 1) &^ (hugePageBlocks - 1) }
 
 func alignedChunk(blocks int) []Block {

@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 	"slices"
+	"weak"
 
 	"github.com/winnow/winnow/compaction"
 	"github.com/winnow/winnow/kv"
@@ -19,8 +20,19 @@ func (e *Engine) commit(group []*write) {
 	defer e.writing.Unlock()
 	e.commitInRecords(group)
 	if cap(e.record) > 2*maxKeptBytes {
-		e.record = nil
+		e.longRecord, e.record = weak.Make(new(e.record)), nil
 	}
+}
+
+// startRecord empties the record, but for its frame, and gives it room for so many bytes.
+func (e *Engine) startRecord(bytes int) {
+	if bytes > 2*maxKeptBytes {
+		if last := e.longRecord.Value(); last != nil {
+			e.record = *last
+		}
+	}
+	e.record = append(slices.Grow(e.record[:0], wal.FrameBytes+bytes), make([]byte, wal.FrameBytes)...)
+	e.recordOffset, e.drafted, e.large = e.logs.current.Size(), wal.FrameBytes, false
 }
 
 // commitInRecords takes one record for the whole group, unless a transaction's retry outgrows it.
@@ -51,8 +63,7 @@ func (e *Engine) commitRecord(group []*write) (n int, _ error) {
 	if err := e.logs.reserve(int(total.Bytes)); err != nil {
 		return 0, err
 	}
-	e.record = append(slices.Grow(e.record[:0], wal.FrameBytes+int(total.Bytes)), make([]byte, wal.FrameBytes)...)
-	e.recordOffset, e.drafted, e.large = e.logs.current.Size(), wal.FrameBytes, false
+	e.startRecord(int(total.Bytes))
 	defer e.hideRecord()
 	for _, w := range group {
 		w.err = e.add(w, &total)

@@ -15,6 +15,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	"weak"
 
 	"github.com/winnow/winnow/compaction"
 	"github.com/winnow/winnow/internal/blocked"
@@ -56,9 +57,10 @@ type Engine struct {
 	logs         logs
 	credit       int64 // how many bytes may be written before the policy is asked again
 	record       []byte
-	recordOffset int64 // its place in the log
-	drafted      int   // how much of the record is in the memtable
-	large        bool  // the record has a large value
+	longRecord   weak.Pointer[[]byte] // too long to keep, but of use until the collector takes it
+	recordOffset int64                // its place in the log
+	drafted      int                  // how much of the record is in the memtable
+	large        bool                 // the record has a large value
 	changes      version.Changes
 	turnTimer    *time.Timer
 
