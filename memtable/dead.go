@@ -162,8 +162,8 @@ func (s Snapshot) DeadRange(key []byte, now kv.Time) (kv.Range, bool) {
 	if !ok || d.holdsFor(s, now) {
 		return d.Range, ok
 	}
-	o.mu.Lock()
-	defer o.mu.Unlock()
+	o.lock(0)
+	defer o.unlock()
 	for i, replaced := range o.replacedDead {
 		if d, ok := holding(replaced.tree, key); ok && replaced.done >= s.horizon && d.holdsFor(s, now) {
 			copy(o.replacedDead[1:], o.replacedDead[:i])

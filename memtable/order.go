@@ -2,6 +2,7 @@ package memtable
 
 import (
 	"bytes"
+	"runtime"
 	"sync"
 	"sync/atomic"
 
@@ -44,6 +45,7 @@ type order struct {
 	sought     atomic.Bool
 	lastSought bool
 
+	waiting  atomic.Int32 // for the lock
 	mu       sync.Mutex
 	leaves   *tree // nil until order is first needed
 	all      *directory
@@ -57,7 +59,11 @@ type order struct {
 
 // lock takes the lock, with the tree caught up to horizon.
 func (o *order) lock(horizon ref) {
-	o.mu.Lock()
+	if !o.mu.TryLock() {
+		o.waiting.Add(1)
+		o.mu.Lock()
+		o.waiting.Add(-1)
+	}
 	if o.leaves == nil {
 		o.leaves = btree.NewG(16, func(a, b node) bool { return bytes.Compare(a.start, b.start) < 0 })
 		o.add(newLeaf(kv.Range{}, nil, true))
@@ -70,6 +76,9 @@ func (o *order) lock(horizon ref) {
 func (o *order) unlock() {
 	o.show()
 	o.mu.Unlock()
+	if o.waiting.Load() > 0 { // it was woken on this processor, which a writer or a flush would keep for 10 ms
+		runtime.Gosched()
+	}
 }
 
 func (o *order) add(l *leaf) {
