@@ -60,7 +60,7 @@ func (e *Engine) progress() progress {
 func (e *Engine) retry() {
 	_ = e.versions.Ready() // the next write reports a failure
 	e.versions.KeepReserve()
-	_ = e.versions.DropUnusedValues() // any later edit does it too
+	_ = e.versions.DropUnusedValues() // the next tick tries again
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.compacting.tick()

@@ -199,7 +199,7 @@ func (e *Engine) Settle(ctx context.Context) error {
 // tidy deletes the files that are no longer needed, and loads the filters.
 func (e *Engine) tidy(ctx context.Context) error {
 	if !e.options.ReadOnly {
-		_ = e.versions.DropUnusedValues() // any later edit does it too
+		_ = e.versions.DropUnusedValues() // the next tick tries again
 		e.sweepAll()
 	}
 	return e.versions.FitMemory(ctx)

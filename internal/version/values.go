@@ -66,7 +66,11 @@ func (s *Set) DropUnusedValues() error {
 	if !unused {
 		return nil
 	}
-	return s.Apply(Edit{})
+	err := s.Apply(Edit{})
+	if err != nil {
+		s.Values.Released.Store(true) // so that the next call tries again
+	}
+	return err
 }
 
 // retireValues closes the files that nothing points into any more, and returns them for deletion.
