@@ -35,7 +35,11 @@ func TestFailEachOperation(t *testing.T) {
 	runs := 0
 	eachSeed(t, 2, 12, func(t *testing.T, seed uint64) {
 		luck := newRand(seed)
-		for at, reached := int64(1), true; reached; at++ {
+		stride := int64(1)
+		if testing.Short() { // under the race detector, all of them take many minutes
+			stride = 5
+		}
+		for at, reached := int64(1), true; reached; at += stride {
 			for _, forGood := range []bool{false, true} {
 				f := fault{at, pick(luck, syscall.EIO, syscall.ENOSPC), oneIn(luck, 2), forGood}
 				synctest.Test(t, func(t *testing.T) { reached = runWithFault(t, seed, f) })
