@@ -122,7 +122,8 @@ func TestARejectedMissTouchesNoFileAndAllocatesNothing(t *testing.T) {
 			check(t, db.HasMany(rejected, found))
 		})
 	})
-	if len(rejected) < 900 || ops != 0 || allocs != 0 {
+	// A key that passes a filter but reads no block borrows from a sync.Pool, which the race detector empties at random.
+	if len(rejected) < 900 || ops != 0 || allocs != 0 && !raceEnabled {
 		t.Errorf("%d misses made %d file operations and %v allocations", len(rejected), ops, allocs)
 	}
 }
