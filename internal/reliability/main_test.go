@@ -2,7 +2,6 @@ package reliability
 
 import (
 	"errors"
-	"flag"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -14,35 +13,14 @@ import (
 	"time"
 
 	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/internal/reliability/seeds"
 	"github.com/winnow/winnow/vfs"
 )
 
-var (
-	long      = flag.Bool("long", false, "run 10M model operations, 100,000 crash points, and more of every other seeded test")
-	firstSeed = flag.Uint64("seed", 1, "the first seed of each seeded test")
-	seedCount = flag.Uint64("seeds", 0, "how many seeds each seeded test runs, instead of its own number")
-)
+var long, eachSeed = seeds.Long, seeds.Each
 
 // storeDir is where a store lies in a simulated filesystem.
 const storeDir = "store"
-
-// eachSeed runs test as a subtest named for each seed, so a failure names it.
-func eachSeed(t *testing.T, usual, whenLong uint64, test func(t *testing.T, seed uint64)) {
-	count := usual
-	switch {
-	case *seedCount > 0:
-		count = *seedCount
-	case *long:
-		count = whenLong
-	case testing.Short():
-		count = max(usual/4, 1)
-	}
-	for seed := *firstSeed; seed < *firstSeed+count; seed++ {
-		if !t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) { test(t, seed) }) {
-			t.Fatalf("to repeat: go test ./internal/reliability -run '^%s$' -seed %d -seeds 1", t.Name(), seed)
-		}
-	}
-}
 
 func newRand(seed uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, 0)) }
 

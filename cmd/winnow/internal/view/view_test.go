@@ -3,16 +3,15 @@ package view
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"testing"
 
 	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/cmd/winnow/internal/view/fixture"
 )
 
 func check(t *testing.T, err error) {
@@ -22,45 +21,15 @@ func check(t *testing.T, err error) {
 	}
 }
 
-// A fixture is a store that has a level for each call of add.
-type fixture struct {
-	t   *testing.T
-	dir string
-}
-
-func newFixture(t *testing.T) fixture { return fixture{t, filepath.Join(t.TempDir(), "users")} }
-
-func (f fixture) add(opts winnow.Options, fill func(*winnow.Batch)) {
-	opts.NoSync = true
-	db, err := winnow.Open(f.dir, &opts)
-	check(f.t, err)
-	var batch winnow.Batch
-	fill(&batch)
-	check(f.t, errors.Join(db.Apply(&batch), db.Close()))
-}
-
-// numbered returns a store with a level of each size, whose keys are numbers in a format.
-func numbered(t *testing.T, opts winnow.Options, format string, sizes ...int) fixture {
-	f := newFixture(t)
-	for level, keys := range sizes {
-		f.add(opts, func(batch *winnow.Batch) {
-			for i := range keys {
-				batch.Put(fmt.Appendf(nil, format, 10*(i*(sizes[0]/keys))+level), fmt.Append(nil, "value ", i))
-			}
-		})
-	}
-	return f
-}
-
-func (f fixture) draw(opts Options) []byte {
+func draw(t *testing.T, store fixture.Store, opts Options) []byte {
 	var html bytes.Buffer
-	check(f.t, Write(f.t.Context(), &html, f.dir, opts))
+	check(t, Write(t.Context(), &html, store.Dir, opts))
 	return html.Bytes()
 }
 
 func TestMeasuredRatesMatchPredictedOnes(t *testing.T) {
-	store := numbered(t, winnow.Options{TableBytes: 64 << 10, PrefixFilter: winnow.Through('/', 1)}, "user:%07d/name", 40_000, 4000)
-	html := store.draw(Options{Keys: [][]byte{[]byte("user:0000010/name")}, Prefixes: [][]byte{[]byte("user:0000015/")}})
+	store := fixture.Numbered(t, winnow.Options{TableBytes: 64 << 10, PrefixFilter: winnow.Through('/', 1)}, "user:%07d/name", 40_000, 4000)
+	html := draw(t, store, Options{Keys: [][]byte{[]byte("user:0000010/name")}, Prefixes: [][]byte{[]byte("user:0000015/")}})
 	var got struct {
 		Stats  winnow.Stats
 		Levels []struct {
@@ -100,9 +69,9 @@ func TestMeasuredRatesMatchPredictedOnes(t *testing.T) {
 }
 
 func TestAStoreOfLargeValuesIsDrawn(t *testing.T) {
-	store := newFixture(t)
-	store.add(winnow.Options{}, func(batch *winnow.Batch) { batch.Put([]byte("film"), make([]byte, 1<<20)) })
-	if html := store.draw(Options{}); !regexp.MustCompile(`"value_files":1,.*"value":{"file":"[^"]*\.val"`).Match(html) {
+	store := fixture.New(t)
+	store.Add(winnow.Options{}, func(batch *winnow.Batch) { batch.Put([]byte("film"), make([]byte, 1<<20)) })
+	if html := draw(t, store, Options{}); !regexp.MustCompile(`"value_files":1,.*"value":{"file":"[^"]*\.val"`).Match(html) {
 		t.Error("the page does not show the value file")
 	}
 }

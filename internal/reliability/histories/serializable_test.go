@@ -1,4 +1,4 @@
-package reliability
+package histories
 
 import (
 	"errors"
@@ -14,7 +14,7 @@ import (
 	"github.com/anishathalye/porcupine"
 
 	"github.com/winnow/winnow"
-	"github.com/winnow/winnow/vfs"
+	"github.com/winnow/winnow/internal/reliability/seeds"
 )
 
 // Transactions are serializable in real time if the whole store, taken as one
@@ -279,13 +279,13 @@ func (h *history) next(t *testing.T, rng *rand.Rand) error {
 }
 
 func TestHistoriesOfTransactionsAreSerializable(t *testing.T) {
-	eachSeed(t, 16, 1000, func(t *testing.T, seed uint64) {
-		h, opts := new(history), tiny(yielding(vfs.NewMem()))
+	seeds.Each(t, 16, 1000, func(t *testing.T, seed uint64) {
+		h, opts := new(history), tiny()
 		opts.NoSync, opts.Now = seed%2 == 0, h.clock.now
 		if seed%4 < 2 { // each key is a row, so that the filters answer some scans
 			opts.PrefixFilter = winnow.FirstBytes(len(numbered(0)))
 		}
-		h.db = open(t, storeDir, opts)
+		h.db = open(t, opts)
 		errs := make([]error, 4)
 		var clients sync.WaitGroup
 		for id := range errs {

@@ -1,3 +1,4 @@
+// Package datastore_test races contrib/datastore against go-ds-pebble.
 package datastore_test
 
 import (
@@ -15,9 +16,17 @@ import (
 	pebbleds "github.com/ipfs/go-ds-pebble"
 
 	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/contrib/datastore"
 )
 
 var storedKeys = flag.Int("keys", 1_000_000, "how many keys BenchmarkHas stores")
+
+func must(b *testing.B, err error) {
+	b.Helper()
+	if err != nil {
+		b.Fatal(err)
+	}
+}
 
 // blockKey is the key that an IPFS block store gives its ith block.
 func blockKey(i int) ds.Key {
@@ -54,7 +63,9 @@ func openPebble(b *testing.B) *pebbleds.Datastore {
 
 func BenchmarkHas(b *testing.B) {
 	b.Run("winnow", func(b *testing.B) {
-		d := open(b, b.TempDir(), &winnow.Options{NoSync: true})
+		d, err := datastore.Open(b.TempDir(), &winnow.Options{NoSync: true})
+		must(b, err)
+		b.Cleanup(func() { must(b, d.Close()) })
 		load(b, d)
 		must(b, d.DB().Settle(b.Context()))
 		timeHas(b, d)

@@ -1,4 +1,4 @@
-package view
+package e2e
 
 import (
 	"cmp"
@@ -12,6 +12,8 @@ import (
 
 	"github.com/winnow/winnow"
 	"github.com/winnow/winnow/cmd/winnow/internal/recipe"
+	"github.com/winnow/winnow/cmd/winnow/internal/view"
+	"github.com/winnow/winnow/cmd/winnow/internal/view/fixture"
 )
 
 // A pageLookup is what search.js returns.
@@ -32,9 +34,9 @@ func (b browser) search(keys [][]byte, isPrefix bool) (lookups []pageLookup) {
 }
 
 // agree compares the page's lookups with the store's, and counts the page's outcomes.
-func (b browser) agree(store fixture, keys [][]byte, isPrefix bool) map[string]int {
+func (b browser) agree(store fixture.Store, keys [][]byte, isPrefix bool) map[string]int {
 	t := b.t
-	db, err := winnow.Open(store.dir, &winnow.Options{ReadOnly: true})
+	db, err := winnow.Open(store.Dir, &winnow.Options{ReadOnly: true})
 	check(t, err)
 	defer func() { check(t, db.Close()) }()
 	check(t, db.Settle(t.Context()))
@@ -80,7 +82,7 @@ func TestThePageAgreesWithExplain(t *testing.T) {
 	key := func() []byte {
 		return fmt.Appendf(nil, "%03d/%s\xff%d", random.IntN(1000), strings.Repeat("é", random.IntN(40)), random.IntN(2))
 	}
-	store, rule := newFixture(t), winnow.Through('/', 1)
+	store, rule := fixture.New(t), winnow.Through('/', 1)
 	for i, opts := range []winnow.Options{
 		{PrefixFilter: winnow.FirstBytes(2), FilterBitsPerKey: 4},
 		{PrefixFilter: rule, FilterPolicy: winnow.NoFilters},
@@ -88,7 +90,7 @@ func TestThePageAgreesWithExplain(t *testing.T) {
 		{PrefixFilter: rule},
 	} {
 		opts.TableBytes = 8 << 10
-		store.add(opts, func(batch *winnow.Batch) {
+		store.Add(opts, func(batch *winnow.Batch) {
 			batch.DeleteRange(winnow.Prefix(fmt.Appendf(nil, "%d5", 2*i)))
 			for range 20_000 >> (2 * i) {
 				batch.Put(key(), nil)
@@ -101,29 +103,29 @@ func TestThePageAgreesWithExplain(t *testing.T) {
 	for range 2000 {
 		keys, prefixes = append(keys, key()), append(prefixes, key()[:2+random.IntN(5)])
 	}
-	b.open(store.draw(Options{}), desktop)
+	b.open(draw(t, store, view.Options{}), desktop)
 	expectOutcomes(t, b.agree(store, keys, false), "rejected", "maybe", "no filter", "out of range", "range deleted")
 	expectOutcomes(t, b.agree(store, prefixes, true), "rejected", "maybe", "no filter", "out of range")
 }
 
 func TestThePageAdmitsWhatItLacks(t *testing.T) {
 	b := newBrowser(t)
-	const stored = pageWholeLines*512/64 + 1000
-	store := numbered(t, winnow.Options{FilterBitsPerKey: 64}, "%08d", stored)
+	const stored = 4<<20*8/64 + 1000 // a page holds 4 MiB of whole filters
+	store := fixture.Numbered(t, winnow.Options{FilterBitsPerKey: 64}, "%08d", stored)
 	var keys [][]byte
 	for i := range 2000 {
 		keys = append(keys, fmt.Appendf(nil, "%08d", 10*i+5))
 	}
-	b.open(store.draw(Options{}), desktop)
+	b.open(draw(t, store, view.Options{}), desktop)
 	expectOutcomes(t, b.agree(store, keys, false), "rejected", "not on this page")
 	b.lookUp("00000010")
 	b.expect(`byId("lookup").innerText`, "not on this page")
 	b.expect(`byId("command").innerText`, "users 00000010")
 
-	db, err := winnow.Open(store.dir, &winnow.Options{NoSync: true})
+	db, err := winnow.Open(store.Dir, &winnow.Options{NoSync: true})
 	check(t, err)
 	check(t, errors.Join(db.Clear(), db.Put([]byte("logged"), nil)))
-	b.open(store.draw(Options{}), desktop)
+	b.open(draw(t, store, view.Options{}), desktop)
 	check(t, db.Close())
 	b.lookUp("logged")
 	b.expect(`byId("command").innerText`, "users logged")
@@ -131,11 +133,11 @@ func TestThePageAdmitsWhatItLacks(t *testing.T) {
 
 func TestThePageMakesKeysAsTheCommandDoes(t *testing.T) {
 	b := newBrowser(t)
-	store := numbered(t, winnow.Options{PrefixFilter: winnow.FirstBytes(6)}, "user:%d", 100)
-	db, err := winnow.Open(store.dir, nil)
+	store := fixture.Numbered(t, winnow.Options{PrefixFilter: winnow.FirstBytes(6)}, "user:%d", 100)
+	db, err := winnow.Open(store.Dir, nil)
 	check(t, err)
 	check(t, errors.Join(db.SetLabel((&recipe.Recipe{Fold: true, Trim: true}).Label()), db.Close()))
-	b.open(store.draw(Options{}), desktop)
+	b.open(draw(t, store, view.Options{}), desktop)
 	expectOutcomes(t, b.agree(store, [][]byte{[]byte(" USER:10 "), []byte("User:11")}, false), "maybe", "rejected")
 	expectOutcomes(t, b.agree(store, [][]byte{[]byte("USER:1")}, true), "maybe")
 	b.lookUp("ÉVE")

@@ -1,11 +1,10 @@
-package main
+package e2e
 
 import (
 	"bytes"
 	"compress/gzip"
 	"encoding/base64"
 	"errors"
-	"flag"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -19,16 +18,16 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 	"github.com/rogpeppe/go-internal/testscript"
-)
 
-var update = flag.Bool("update", false, "rewrite the outputs in the docs that no longer match")
+	"github.com/winnow/winnow/cmd/winnow/internal/cli"
+)
 
 func TestMain(m *testing.M) {
 	// The race detector otherwise waits a second at each exit.
 	if err := os.Setenv("GORACE", "atexit_sleep_ms=0 "+os.Getenv("GORACE")); err != nil {
 		panic(err)
 	}
-	testscript.Main(m, map[string]func(){"winnow": main})
+	testscript.Main(m, map[string]func(){"winnow": func() { os.Exit(cli.Main()) }})
 }
 
 func TestScripts(t *testing.T) {

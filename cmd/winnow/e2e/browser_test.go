@@ -1,6 +1,7 @@
-package view
+package e2e
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"flag"
@@ -16,6 +17,8 @@ import (
 
 	"github.com/winnow/winnow"
 	"github.com/winnow/winnow/bench"
+	"github.com/winnow/winnow/cmd/winnow/internal/view"
+	"github.com/winnow/winnow/cmd/winnow/internal/view/fixture"
 )
 
 var screenshots = flag.String("screenshots", "", "save the browser's screenshots in this directory")
@@ -24,6 +27,12 @@ const (
 	markup         = `</script><img src=x onerror="document.title='run'"><!--`
 	desktop, phone = 1200, 390
 )
+
+func draw(t *testing.T, store fixture.Store, opts view.Options) []byte {
+	var html bytes.Buffer
+	check(t, view.Write(t.Context(), &html, store.Dir, opts))
+	return html.Bytes()
+}
 
 // A browser is Chromium with one tab.
 type browser struct {
@@ -106,7 +115,7 @@ const (
 
 func TestPageInChromium(t *testing.T) {
 	b := newBrowser(t)
-	html := numbered(t, winnow.Options{TableBytes: 64 << 10, PrefixFilter: winnow.Through('/', 1)}, "user:%07d/name", 100_000, 20_000, 2500).draw(Options{})
+	html := draw(t, fixture.Numbered(t, winnow.Options{TableBytes: 64 << 10, PrefixFilter: winnow.Through('/', 1)}, "user:%07d/name", 100_000, 20_000, 2500), view.Options{})
 	b.open(html, desktop)
 	b.expect(`byId("lookup").innerText`, "in vain")
 	b.expect(`byId("lookup").innerText`, ".sst")
@@ -152,7 +161,7 @@ func TestPageInChromium(t *testing.T) {
 	b.expect(`byId("table").scrollWidth <= byId("table").clientWidth`, "true")
 	b.shoot("phone-table.png")
 
-	b.open(numbered(t, winnow.Options{}, "", 0).draw(Options{}), phone)
+	b.open(draw(t, fixture.Numbered(t, winnow.Options{}, "", 0), view.Options{}), phone)
 	b.expect(`document.body.innerText`, "no tables yet")
 	b.expect(`byId("rates").innerText`, "0 absent keys")
 	b.lookUp("anything")
@@ -161,7 +170,7 @@ func TestPageInChromium(t *testing.T) {
 
 func TestThousandsOfTablesInChromium(t *testing.T) {
 	b := newBrowser(t)
-	html := numbered(t, winnow.Options{TableBytes: 1 << 10}, markup+"%07d", 125_000).draw(Options{Keys: [][]byte{[]byte(markup)}})
+	html := draw(t, fixture.Numbered(t, winnow.Options{TableBytes: 1 << 10}, markup+"%07d", 125_000), view.Options{Keys: [][]byte{[]byte(markup)}})
 	if len(html) > 4<<20 {
 		t.Errorf("the page has %d bytes", len(html))
 	}
@@ -198,9 +207,9 @@ func TestThousandsOfTablesInChromium(t *testing.T) {
 func TestKeysWithALongPrefixInChromium(t *testing.T) {
 	b := newBrowser(t)
 	stem := "https://example.com/" + strings.Repeat("é/", 100)
-	store := numbered(t, winnow.Options{}, stem+"%07d/index.html", 3000)
+	store := fixture.Numbered(t, winnow.Options{}, stem+"%07d/index.html", 3000)
 	const distinct = `(keys => keys.length > 1 && new Set(keys.map(key => key.innerText)).size === keys.length)`
-	b.open(store.draw(Options{}), phone)
+	b.open(draw(t, store, view.Options{}), phone)
 	b.expect(fits, "true")
 	b.expect(distinct+`([...byId("axis").children])`, "true")
 	b.click(".level button")
@@ -209,7 +218,7 @@ func TestKeysWithALongPrefixInChromium(t *testing.T) {
 	b.expect(`(({value, selectionStart, selectionEnd}) => value.slice(selectionStart, selectionEnd))(document.activeElement)`, stem+"0000000/index.html")
 	b.shoot("key.png")
 
-	b.open(store.draw(Options{Hex: true}), desktop)
+	b.open(draw(t, store, view.Options{Hex: true}), desktop)
 	b.expect(`document.body.innerText.includes("index.html")`, "false")
 	b.expect(`byId("lookup").innerText`, "2e68746d6c")
 }
