@@ -46,7 +46,8 @@ func (db *DB) Update(fn func(tx *Tx) error) error {
 	err := db.engine.Update(func(state *txn.Tx) error {
 		tx := &Tx{db: db, state: state}
 		defer func() { tx.state = nil }()
-		if own = fn(tx); own == nil && tx.discarded {
+		own = fn(tx)
+		if own == nil && tx.discarded {
 			return errTxEnded
 		}
 		return own

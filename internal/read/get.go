@@ -43,9 +43,10 @@ func (p Probe) Rejected() bool { return p.maybe == 0 }
 //
 // This is the whole of a miss: one hash, one pointer, and one cache line of
 // each run's filter. It takes no lock, makes no system call and allocates nothing.
-func (r *Reader) Probe(key []byte) Probe {
+func (r *Reader) Probe(key []byte) Probe { return r.probe(r.versions.Current(), key) }
+
+func (r *Reader) probe(v *version.Version, key []byte) Probe {
 	hash := blocked.Hash(key)
-	v := r.versions.Current()
 	if v == nil {
 		return Probe{maybe: 1}
 	}
@@ -86,11 +87,7 @@ func (r *Reader) Get(p Probe, dst, key []byte, wantValue bool) (_ []byte, info I
 
 // Rejects reports whether the filters show that key is not in this snapshot.
 func (s *Snapshot) Rejects(key []byte) bool {
-	if s.Closed() || s.Probe(s.Filters(key), blocked.Hash(key)) != 0 {
-		return false
-	}
-	s.reader.Counters.stripe().rejects.Add(uint64(len(s.Runs)))
-	return true
+	return !s.Closed() && s.reader.probe(s.Version, key).Rejected()
 }
 
 // GetStored is Get, but of a value that is stored apart it returns only the pointer.
@@ -104,11 +101,9 @@ func (s *Snapshot) Get(dst, key []byte, wantValue bool) ([]byte, Info, error) {
 	if s.Closed() {
 		return dst, Info{}, kv.ErrClosed
 	}
-	hash := blocked.Hash(key)
-	maybe := s.Probe(s.Filters(key), hash)
-	if maybe == 0 {
-		s.reader.Counters.stripe().rejects.Add(uint64(len(s.Runs)))
+	p := s.reader.probe(s.Version, key)
+	if p.Rejected() {
 		return dst, Info{}, nil
 	}
-	return s.search(&sstable.Lookup{Hash: hash, WantValue: wantValue}, dst, key, maybe, nil)
+	return s.search(&sstable.Lookup{Hash: p.hash, WantValue: wantValue}, dst, key, p.maybe, nil)
 }
