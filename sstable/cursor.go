@@ -14,6 +14,12 @@ const minReadAhead, maxReadAhead = 4 * blockBytes, 128 << 10
 // A Cursor walks a run. It checks a whole block as it enters it, but
 // decompresses the values only if one is asked for.
 type Cursor struct {
+	place
+	buffers
+}
+
+// A place is where a cursor is in its run.
+type place struct {
 	entry   kv.Entry
 	scanner keyScanner // at the current entry
 	dir     kv.Direction
@@ -41,8 +47,6 @@ type Cursor struct {
 	window       []byte
 	windowOffset int64
 	readAhead    int64
-
-	buffers
 }
 
 // buffers outlast a cursor's use on one run.
@@ -56,7 +60,8 @@ type buffers struct {
 }
 
 func (c *Cursor) reset(run *Run) {
-	*c = Cursor{run: run, buffers: c.buffers}
+	c.place = place{}
+	c.run = run
 	if c.key == nil {
 		c.key = []byte{} // the empty key is not nil
 	}

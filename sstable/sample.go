@@ -34,7 +34,7 @@ func (t *Table) sample(n int, total int64, seek func(*Cursor, int64, *rand.Rand)
 }
 
 func (t *Table) keysCursor() *Cursor {
-	cursor := &Cursor{run: NewRun(0, Whole(t)), keysOnly: true}
+	cursor := &Cursor{place: place{run: NewRun(0, Whole(t)), keysOnly: true}}
 	cursor.enterTable(0)
 	return cursor
 }

@@ -166,6 +166,7 @@ func (c *Cache) Get(hash uint64, buf *[]byte) (_ []byte, ok bool) {
 	if words == nil {
 		return nil, false
 	}
+	kv.Prefetch(&words[0], 4) // or the copy would wait for the length, and then again for the rest
 	n := lengthAt(words)
 	*buf = slices.Grow((*buf)[:0], n)[:n]
 	load(*buf, words[1:])
