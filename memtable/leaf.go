@@ -9,9 +9,9 @@ import (
 )
 
 const (
-	// A leaf of maxLeafRefs is split into leaves of about wideLeafRefs.
-	maxLeafRefs  = 2 << 10
-	wideLeafRefs = maxLeafRefs / 4
+	maxLeafRefs = 2 << 10
+	// A full leaf is split into about so many parts.
+	splitParts = 4
 	// narrowLeafRefs is the size of those that scans keep coming back to.
 	narrowLeafRefs = 64
 )
@@ -24,30 +24,29 @@ type leaf struct {
 	unsorted atomic.Bool           // there are pending records too
 
 	// The tree's lock guards the rest.
-	pending []ref
-	wide    bool       // it is expected to grow large
-	visited bool       // by a cursor
-	parts   *directory // nil until it is split
+	pending  []ref
+	fullRefs int        // the size at which it is split
+	visited  bool       // by a cursor
+	parts    *directory // nil until it is split
 }
 
-func newLeaf(bounds kv.Range, sorted []ref, wide bool) *leaf {
-	l := &leaf{Range: bounds, wide: wide}
+func (o *order) newLeaf(bounds kv.Range, sorted []ref) *leaf {
+	l := &leaf{Range: bounds, fullRefs: o.pace().leafRefs}
 	l.sorted.Store(&sorted)
 	return l
 }
 
 func (l *leaf) size() int { return len(*l.sorted.Load()) + len(l.pending) }
 
-// take adds a record, and returns the leaf's size. flood says that many more are likely to follow.
-func (l *leaf) take(at ref, flood bool, pool *pool) int {
+// take adds a record. flood says that many more are likely to follow.
+func (l *leaf) take(at ref, flood bool, pool *pool) {
 	if l.pending == nil {
 		l.unsorted.Store(true)
-		if flood && l.wide {
+		if flood && l.fullRefs == maxLeafRefs {
 			l.pending = pool.page()
 		}
 	}
 	l.pending = append(l.pending, at)
-	return l.size()
 }
 
 // sort sorts the pending records in with the others.
@@ -106,8 +105,8 @@ func (o *order) splitFull(l *leaf) {
 		}
 	}
 	l.sort(o.records)
-	if len(*l.sorted.Load()) > maxLeafRefs/2 {
-		o.splitSorted(l, wideLeafRefs)
+	if len(*l.sorted.Load()) > l.fullRefs/2 {
+		o.splitSorted(l, l.fullRefs/splitParts)
 	}
 }
 
@@ -120,7 +119,7 @@ func sampledCuts(records *arena, refs []ref) [][]byte {
 		sorter.add(refs[i*len(refs)/samples])
 	}
 	if sorted := sorter.sortNewest(records); len(sorted) >= samples*7/8 {
-		return evenCuts(records, sorted, len(sorted)*wideLeafRefs/maxLeafRefs)
+		return evenCuts(records, sorted, len(sorted)/splitParts)
 	}
 	return nil
 }
@@ -133,7 +132,7 @@ func (o *order) splitUnsorted(l *leaf, cuts [][]byte) bool {
 		o.records.prefetch(l.pending[min(i+lookAhead, len(l.pending)-1)], len(d.prefix))
 		place := d.place(o.records.key(at))
 		if between[place] == nil {
-			between[place] = newLeaf(l.Range, nil, true)
+			between[place] = o.newLeaf(l.Range, nil)
 		}
 		between[place].take(at, true, o.records.pool)
 	}
@@ -158,14 +157,14 @@ func (o *order) splitUnsorted(l *leaf, cuts [][]byte) bool {
 // splitSorted splits a sorted leaf into parts of about a size. It stays whole
 // itself, for the cursors that have an older copy of the tree.
 func (o *order) splitSorted(l *leaf, size int) {
-	refs, start, wide := *l.sorted.Load(), l.Start, size == wideLeafRefs
+	refs, start := *l.sorted.Load(), l.Start
 	var parts []*leaf
 	for _, cut := range evenCuts(o.records, refs, size) {
 		n, _ := search(o.records, refs, cut)
-		parts = append(parts, newLeaf(kv.Range{Start: start, End: cut}, refs[:n:n], wide))
+		parts = append(parts, o.newLeaf(kv.Range{Start: start, End: cut}, refs[:n:n]))
 		refs, start = refs[n:], cut
 	}
-	o.replace(l, append(parts, newLeaf(kv.Range{Start: start, End: l.End}, slices.Clip(refs), wide)))
+	o.replace(l, append(parts, o.newLeaf(kv.Range{Start: start, End: l.End}, slices.Clip(refs))))
 }
 
 func (o *order) replace(l *leaf, parts []*leaf) {
@@ -179,7 +178,7 @@ func (o *order) replace(l *leaf, parts []*leaf) {
 func (o *order) wideCuts() (cuts [][]byte) {
 	size := 0
 	o.leaves.Ascend(func(l node) bool {
-		if size >= maxLeafRefs*3/8 {
+		if size >= o.pace().leafRefs*3/8 {
 			cuts, size = append(cuts, l.Start), 0
 		}
 		size += l.size()

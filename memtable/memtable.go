@@ -201,8 +201,8 @@ func (m *Memtable) use(index *index) {
 
 // Publish shows readers everything added so far, all at once.
 func (m *Memtable) Publish() {
-	if batch, backlog := m.order.pace(); m.entries >= m.askedAt+batch && m.backlog != nil {
-		m.boundBacklog(backlog)
+	if pace := m.order.pace(); m.entries >= m.askedAt+pace.batch && m.backlog != nil {
+		m.boundBacklog(pace.backlog)
 		defer m.askToCatchUp()
 	}
 	if m.deleting.horizon > ref(m.horizon.Load()) {

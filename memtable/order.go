@@ -15,14 +15,22 @@ import (
 // batches, behind the writer, and a leaf is sorted only when a cursor comes to it.
 // So a write does not wait for the tree, and a seek pays for one batch and one
 // leaf at most, however much has been written.
-const (
-	// While cursors come, seekBatchEntries are worth dealing out, and the writer does that
-	// itself if seekBacklog are waiting. Otherwise larger batches take fewer wake-ups.
-	seekBatchEntries, seekBacklog = 512, 1536
-	loadBatchEntries, loadBacklog = 2 << 10, 16 << 10
-	// A batch of floodBytes is likely to be followed by many more.
-	floodBytes = 16 << 10
+type pace struct {
+	// So many entries are worth dealing out, and the writer does that itself if a backlog is waiting.
+	batch, backlog int
+	// leafRefs is the size at which a leaf is split.
+	leafRefs int
+}
+
+var (
+	// While cursors come, little is left for a seek to do.
+	seekPace = pace{batch: 256, backlog: 512, leafRefs: maxLeafRefs / 4}
+	// Otherwise large batches take fewer wake-ups, and large leaves fewer splits.
+	loadPace = pace{batch: 2 << 10, backlog: 16 << 10, leafRefs: maxLeafRefs}
 )
+
+// A batch of floodBytes is likely to be followed by many more.
+const floodBytes = 16 << 10
 
 // A node is the tree's item: a leaf, and where its keys start.
 type node struct {
@@ -66,7 +74,7 @@ func (o *order) lock(horizon ref) {
 	}
 	if o.leaves == nil {
 		o.leaves = btree.NewG(16, func(a, b node) bool { return bytes.Compare(a.start, b.start) < 0 })
-		o.add(newLeaf(kv.Range{}, nil, true))
+		o.add(o.newLeaf(kv.Range{}, nil))
 	}
 	if ref(o.done.Load()) < horizon {
 		o.takeBatch(horizon)
@@ -76,9 +84,6 @@ func (o *order) lock(horizon ref) {
 func (o *order) unlock() {
 	o.show()
 	o.mu.Unlock()
-	if o.waiting.Load() > 0 { // it was woken on this processor, which a writer or a flush would keep for 10 ms
-		runtime.Gosched()
-	}
 }
 
 func (o *order) add(l *leaf) {
@@ -102,7 +107,9 @@ func (o *order) takeBatch(horizon ref) {
 		if entry.Kind == kv.DeleteRange {
 			continue
 		}
-		if l := o.leafOf(entry.Key); l.take(at, flood, o.records.pool) >= maxLeafRefs {
+		l := o.leafOf(entry.Key)
+		l.take(at, flood, o.records.pool)
+		if l.size() >= l.fullRefs {
 			o.splitFull(l)
 		}
 		o.deadRanges.revive(entry)
@@ -152,11 +159,11 @@ func (o *order) sortedLeafAt(key []byte, dir kv.Direction, horizon ref) (kv.Rang
 	return l.Range, *l.sorted.Load()
 }
 
-func (o *order) pace() (batchEntries, backlog int) {
+func (o *order) pace() *pace {
 	if o.lastSought || o.sought.Load() {
-		return seekBatchEntries, seekBacklog
+		return &seekPace
 	}
-	return loadBatchEntries, loadBacklog
+	return &loadPace
 }
 
 // CatchUp deals the published records out to the tree, so that no seek has to.
@@ -164,6 +171,9 @@ func (o *order) pace() (batchEntries, backlog int) {
 func (m *Memtable) CatchUp() {
 	m.order.lock(ref(m.horizon.Load()))
 	m.order.unlock()
+	if m.order.waiting.Load() > 0 { // it was woken on this processor, which a writer would keep for 10 ms
+		runtime.Gosched()
+	}
 }
 
 // boundBacklog catches the tree up with what is already published, if whoever was asked has fallen behind.
