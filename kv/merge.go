@@ -2,6 +2,7 @@ package kv
 
 import (
 	"bytes"
+	"math/bits"
 	"slices"
 )
 
@@ -42,6 +43,8 @@ type Source struct {
 
 	age   int
 	entry *Entry
+	// rank is the start of the entry's key as a number, which is lower for a key that comes sooner.
+	rank uint64
 }
 
 // A Merge is a Cursor over several runs. For each key it shows the newest
@@ -88,14 +91,17 @@ func (m *Merge) Seek(key []byte, dir Direction) *Entry {
 func (m *Merge) Step() *Entry {
 	if len(m.queue) == 1 && len(m.covering) == 0 { // nothing to merge
 		source := m.queue[0]
-		m.moved(source, source.Cursor.Step())
+		source.entry = source.Cursor.Step()
+		if source.entry == nil {
+			m.moved(source, nil)
+		}
 		return source.entry
 	}
 	if m.coveredBy != nil {
 		m.skipHidden()
 		return m.current()
 	}
-	for len(m.queue) > 1 && bytes.Equal(m.queue[1].entry.Key, m.queue[0].entry.Key) {
+	for len(m.queue) > 1 && m.queue[1].rank == m.queue[0].rank && bytes.Equal(m.queue[1].entry.Key, m.queue[0].entry.Key) {
 		m.step(1)
 	}
 	m.step(0)
@@ -146,7 +152,12 @@ func (m *Merge) skipHidden() {
 
 func (m *Merge) moved(source *Source, entry *Entry) {
 	source.entry = entry
-	if entry == nil && m.err == nil {
+	if entry != nil {
+		source.rank = Abbreviate(entry.Key, 0)
+		if m.dir == Backward {
+			source.rank = ^source.rank
+		}
+	} else if m.err == nil {
 		m.err = source.Cursor.Err()
 	}
 }
@@ -178,22 +189,33 @@ func (m *Merge) requeue() {
 // usually stays in front, so a sorted slice does less work than a heap.
 func (m *Merge) sink(i int) {
 	queue, source := m.queue, m.queue[i]
-	if i+1 >= len(queue) || m.before(source, queue[i+1]) {
+	if i+1 >= len(queue) || m.before(source, queue[i+1]) == 1 {
 		return
 	}
 	passed := i + 1 // the last that it is known to go behind
 	for n := len(queue) - passed; n > 1; {
 		half := n / 2
-		if m.before(queue[passed+half], source) {
-			passed += half
-		}
+		passed += half * m.before(queue[passed+half], source)
 		n -= half
 	}
 	copy(queue[i:], queue[i+1:passed+1])
 	queue[passed] = source
 }
 
-func (m *Merge) before(a, b *Source) bool {
+// before returns 1 if a goes before b, and else 0. A number spares the search
+// its branches, which no predictor can guess.
+func (m *Merge) before(a, b *Source) int {
+	if a.rank == b.rank {
+		return m.breakTie(a, b)
+	}
+	_, below := bits.Sub64(a.rank, b.rank, 0)
+	return int(below)
+}
+
+func (m *Merge) breakTie(a, b *Source) int {
 	order := bytes.Compare(a.entry.Key, b.entry.Key) * int(m.dir)
-	return order < 0 || order == 0 && a.age < b.age
+	if order < 0 || order == 0 && a.age < b.age {
+		return 1
+	}
+	return 0
 }
