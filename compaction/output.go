@@ -62,6 +62,8 @@ type Output struct {
 	Now   kv.Time
 	// Temporary tables are not synced, since they will never join the store.
 	Temporary bool
+	// SpareCore lets a compaction read on one goroutine while it writes on another.
+	SpareCore bool
 
 	// Tables are those written so far: synced, and open.
 	Tables []*sstable.Table
@@ -102,6 +104,11 @@ func (o *Output) WriteRun(ctx context.Context, in *Input) (*sstable.Run, error) 
 
 // writeStep writes a table, and more while they are too little to commit.
 func (o *Output) writeStep(ctx context.Context, in *Input) error {
+	if o.SpareCore {
+		ahead := readAhead(in.Cursor, in.Rest.End, o.Now)
+		defer ahead.stop()
+		in.Cursor = ahead
+	}
 	for {
 		before := len(o.Tables)
 		if err := o.writeTable(ctx, in); err != nil {

@@ -55,6 +55,7 @@ func (e *Engine) compact(ctx context.Context, j *job) error {
 			busy := !j.optional && !j.asked
 			run := compaction.ProspectOf(inputs, slices.Concat(newer, older), busy)
 			out = e.newOutput(run, busy)
+			out.SpareCore = !busy
 			if len(j.victims) > 0 {
 				out.Values.Moves = func(file *blob.File) bool { return j.victims[file.Listed().Number] }
 			}
