@@ -78,8 +78,8 @@ type Engine struct {
 	changed   chan struct{} // closed and replaced when a flush or a compaction's step ends
 	immutable *immutable
 	flushing  bool
-	flushKeys int64 // how many the last full memtable held
-	rotations uint64
+	flushKeys int64           // how many the last full memtable held
+	rotations uint64          // how often a flush or an ingest has replaced the live memtable
 	busy      map[uint64]bool // by run ID
 	running   int
 	ended     uint64 // how many flushes and compactions have

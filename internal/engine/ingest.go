@@ -133,6 +133,7 @@ func (e *Engine) addIngested(ctx context.Context, out *compaction.Output, run *s
 
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	e.rotations++
 	e.ended++
 	e.announce()
 	return nil
