@@ -37,7 +37,7 @@ so a key that was overwritten or deleted may have several.`,
 }
 
 func formatStats(s winnow.Stats) string {
-	rows := "level\ttables\tentries\ttombstones\tsize\tbits a key\tfalse positives\t\n"
+	rows := "level\ttables\tentries\ttombstones\tsize\tbits per key\tfalse positives\t\n"
 	row := func(name any, l winnow.LevelStats) {
 		rows += fmt.Sprintf("%v\t%d\t%s\t%s\t%s\t%.1f\t", name, l.Tables,
 			humanize.Comma(l.Entries), humanize.Comma(l.Tombstones), size(l.Bytes), l.BitsPerKey)

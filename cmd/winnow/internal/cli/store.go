@@ -84,7 +84,7 @@ const (
 
 // addTuningFlags adds the flags that shape the tables that the command writes.
 func (w *writer) addTuningFlags(cmd *cobra.Command, bits float64) {
-	cmd.Flags().Float64Var(&w.options.FilterBitsPerKey, "bits", bits, "give new filters `B` bits a key on average; 0 is from 12 to 20, more with more levels")
+	cmd.Flags().Float64Var(&w.options.FilterBitsPerKey, "bits", bits, "give new filters `B` bits per key on average; 0 is from 12 to 20, more with more levels")
 	policies := map[string]winnow.FilterPolicy{"optimal": winnow.OptimalBits, "equal": winnow.EqualBits, "none": winnow.NoFilters}
 	addChoiceFlag(cmd, &w.options.FilterPolicy, policies, "filters", "share the bits among levels by `POLICY`: optimal (default), equal or none")
 	addSizeFlag(cmd, &w.options.MemtableBytes, "memtable", "gather `SIZE` in memory before writing a table (default 64MiB)")

@@ -59,16 +59,16 @@ func (p *printer) section(t *sstable.Table, s sstable.Section) (note string, det
 		}
 		return fmt.Sprintf("block %d, %d bytes %s", s.Index, s.Items, codec), nil
 	case sstable.FilterPage:
-		return fmt.Sprintf("%d of the filter's %d lines", s.Items, t.FilterBlocks), nil
+		return fmt.Sprintf("%d of the filter's %d blocks", s.Items, t.FilterBlocks), nil
 	case sstable.PrefixFilterPage:
-		return fmt.Sprintf("%d of the filter's %d lines", s.Items, t.PrefixFilter.Blocks), nil
+		return fmt.Sprintf("%d of the filter's %d blocks", s.Items, t.PrefixFilter.Blocks), nil
 	case sstable.IndexPartition:
 		return fmt.Sprintf("finds %d of the %d blocks", s.Items, t.Blocks), nil
 	case sstable.PropertiesSection:
 		details = []string{
 			"bounds " + bounds(t.Bounds),
 			fmt.Sprintf("entries %d, tombstones %d, expiring %d", t.Entries, t.Tombstones, t.Expiring),
-			fmt.Sprintf("filter: %.1f bits a key, %.3f%% false positives", float64(8*t.FilterBytes())/float64(max(t.Entries, 1)), 100*t.PredictedRate()),
+			fmt.Sprintf("filter: %.1f bits per key, %.3f%% false positives", float64(8*t.FilterBytes())/float64(max(t.Entries, 1)), 100*t.PredictedRate()),
 		}
 		if f := t.PrefixFilter; f.Rule.Exists() {
 			details = append(details, fmt.Sprintf("prefix filter: rule %v, prefixes %d, %.1f bits a prefix",
@@ -156,7 +156,7 @@ func (p *printer) manifest() error {
 	p.begin("manifest")
 	p.print(stamp(data[:kv.MagicBytes]))
 
-	details := []string{fmt.Sprintf("next file number %d; %d bytes ever flushed, %d ever merged", m.NextNumber, m.FlushedBytes, m.CompactedBytes)}
+	details := []string{fmt.Sprintf("next file number %d; %d bytes ever flushed, %d ever compacted", m.NextNumber, m.FlushedBytes, m.CompactedBytes)}
 	if m.StoreID != 0 {
 		details = append(details, fmt.Sprintf("store %016x, trusted time %s", m.StoreID, instant(m.Clock.Trusted)))
 	}

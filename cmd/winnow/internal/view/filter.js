@@ -67,8 +67,8 @@ function drawLine(line, index, probed) {
   const text = (x, y, anchor, words) => svg("text", {x, y, "text-anchor": anchor}, words);
   const tested = (probed?.bits ?? []).map((bit, word) =>
     svg("rect", {x: bit - 0.05, y: word - 0.05, width: 0.95, height: 0.95, class: probed.set[word] ? "tested-set" : "tested-clear"}));
-  return svg("svg", {class: "line", viewBox: "-8.5 -3 73 11.5", role: "img", "aria-label": `The 512 bits of line ${index}`},
+  return svg("svg", {class: "line", viewBox: "-8.5 -3 73 11.5", role: "img", "aria-label": `The 512 bits of filter block ${index}`},
     svg("path", {class: "clear", d: squares.clear}), svg("path", {class: "set", d: squares.set}), ...tested,
     text(-0.7, 1.4, "end", "word 0"), text(-0.7, 7.9, "end", "word 7"),
-    text(0, -0.8, "start", "bit 0"), text(32, -0.8, "middle", `line ${number(index)}`), text(64, -0.8, "end", "bit 63"));
+    text(0, -0.8, "start", "bit 0"), text(32, -0.8, "middle", `filter block ${number(index)}`), text(64, -0.8, "end", "bit 63"));
 }

@@ -30,7 +30,7 @@ function explainStep({outcome, filter, block, value}) {
   const parts = [];
   if (filter) {
     const word = filter.set.indexOf(false);
-    parts.push(`Line ${number(filter.line)} of ${number(filter.lines)}: ` +
+    parts.push(`Filter block ${number(filter.line)} of ${number(filter.lines)}: ` +
       (word < 0 ? "all 8 bits are set." : `bit ${filter.bits[word]} of word ${word} is clear.`));
   }
   if (block) parts.push(`Read block ${number(block.index)} (${size(block.bytes)})${["false positive", "absent"].includes(outcome) ? " in vain" : ""}.`);

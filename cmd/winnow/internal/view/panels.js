@@ -17,10 +17,10 @@ function drawFilter(filter, noun, plural) {
   const lines = Array.from({length: Math.min(filter.lineCount, drawnLines)}, (_, i) => lineOf(filter, i)).filter(Boolean);
   const bits = (8 * lineBytes * filter.lineCount / Math.max(filter.members, 1)).toFixed(1);
   return el("div", {},
-    el("h3", {}, `A filter of ${plural}, in ${count(filter.lineCount, "line")}`, lines.length < filter.lineCount ? `, of which the first ${lines.length} are drawn` : ""),
+    el("h3", {}, `A filter of ${plural}, in ${count(filter.lineCount, "block")}`, lines.length < filter.lineCount ? `, of which the first ${lines.length} are drawn` : ""),
     filter.rule ? note("It was made by the rule ", code(filter.rule), filter.stale ? ", which is no longer the store's, so it is not asked." : ".") : "",
     note(`It has ${bits} bits per ${noun} for ${count(filter.members, noun, plural)}, and is predicted to pass ${percent(filter.predicted)} of absent ones.`),
-    el("div", {className: "scroll lines", tabIndex: 0, role: "group", ariaLabel: `Lines of the filter of ${plural}`}, ...lines.map((line, i) => drawLine(line, i))));
+    el("div", {className: "scroll lines", tabIndex: 0, role: "group", ariaLabel: `Blocks of the filter of ${plural}`}, ...lines.map((line, i) => drawLine(line, i))));
 }
 
 function openTable(table, level) {
