@@ -85,7 +85,8 @@ func (db *DB) Flush() error { return db.ifWritable(db.engine.Flush) }
 // Compact rewrites the tables that hold keys of r into one level, dropping what
 // is deleted, overwritten or expired. The store does this by itself where it
 // pays; Compact is for when the space is wanted now. If ctx ends, what has been
-// done so far is kept.
+// done so far is kept. It first waits for the compactions that are under way,
+// or stops them if r has neither bound.
 //
 // It believes the clock at once, even one that has just jumped forward.
 func (db *DB) Compact(ctx context.Context, r Range) error {

@@ -43,7 +43,7 @@ func (e *Engine) compact(ctx context.Context, j *job) error {
 	var slab blocked.Slab
 	for written := int64(0); ; {
 		// The claim keeps the inputs open. The job pins nothing, or spent ones could not go.
-		newer, inputs, older := j.split(e.versions.Current())
+		newer, inputs, older := split(e.versions.Current(), j.runs)
 		if len(inputs) == 0 {
 			return nil
 		}
@@ -95,9 +95,9 @@ func (e *Engine) lookForRoom(j *job) (_ *compaction.State, crowded bool) {
 	return state, state.Crowded(j.optional)
 }
 
-// split finds what is left of the job's runs, which are adjacent.
-func (j *job) split(v *version.Version) (newer, inputs, older []*sstable.Run) {
-	claimed := func(run *sstable.Run) bool { return slices.Contains(j.runs, run.ID) }
+// split finds what is left of some adjacent runs.
+func split(v *version.Version, ids []uint64) (newer, inputs, older []*sstable.Run) {
+	claimed := func(run *sstable.Run) bool { return slices.Contains(ids, run.ID) }
 	from := slices.IndexFunc(v.Runs, claimed)
 	if from < 0 {
 		return v.Runs, nil, nil
@@ -113,7 +113,7 @@ func (j *job) split(v *version.Version) (newer, inputs, older []*sstable.Run) {
 func (e *Engine) claim(runs []*sstable.Run) *job {
 	j := &job{runs: idsOf(runs)}
 	for _, run := range runs {
-		e.busy[run.ID] = true
+		e.busy[run.ID]++
 		j.inputBytes += run.Bytes
 	}
 	e.running++
@@ -124,7 +124,7 @@ func (e *Engine) claim(runs []*sstable.Run) *job {
 func (e *Engine) run(ctx context.Context, j *job) error {
 	start := time.Now()
 	err := e.compact(ctx, j)
-	if _, inputs, _ := j.split(e.versions.Current()); len(inputs) == 0 {
+	if _, inputs, _ := split(e.versions.Current(), j.runs); len(inputs) == 0 {
 		err = nil // they were cleared under it, if it did not end
 	}
 	e.versions.Sweep()
@@ -152,10 +152,18 @@ func (e *Engine) run(ctx context.Context, j *job) error {
 
 // release frees a job's runs. mu is held.
 func (e *Engine) release(j *job) {
-	for _, id := range j.runs {
-		delete(e.busy, id)
-	}
 	e.running--
+	e.unclaim(j.runs)
+}
+
+// unclaim gives up one claim on each of the runs. mu is held.
+func (e *Engine) unclaim(ids []uint64) {
+	for _, id := range ids {
+		e.busy[id]--
+		if e.busy[id] == 0 {
+			delete(e.busy, id)
+		}
+	}
 	e.ended++
 	e.announce()
 }

@@ -71,6 +71,7 @@ type Engine struct {
 	// estimating is held to use the estimator, which reads tables.
 	estimating chan struct{}
 	estimator  compaction.Estimator
+	asking     chan struct{} // held by the one Compact that has claimed runs
 	backlog    chan struct{} // the live memtable's tree is behind
 	wake       chan struct{} // makes the background loop look at once
 
@@ -78,15 +79,18 @@ type Engine struct {
 	changed   chan struct{} // closed and replaced when a flush or a compaction's step ends
 	immutable *immutable
 	flushing  bool
-	flushKeys int64           // how many the last full memtable held
-	rotations uint64          // how often a flush or an ingest has replaced the live memtable
-	busy      map[uint64]bool // by run ID
+	flushKeys int64          // how many the last full memtable held
+	rotations uint64         // how often a flush or an ingest has replaced the live memtable
+	busy      map[uint64]int // how many jobs and calls of Compact claim each run, by its ID
 	running   int
 	ended     uint64 // how many flushes and compactions have
 	baseline  compaction.Baseline
 	// opening is true until the first compactions have been chosen with a garbage estimate.
 	opening             bool
 	flushes, compacting backoff
+	// unasked is the context of the compactions that start by themselves. yield ends it.
+	unasked context.Context
+	yield   context.CancelFunc
 }
 
 // announce says that background work has moved on. mu is held.

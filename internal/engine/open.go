@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"math"
 	"time"
@@ -28,11 +29,12 @@ func Open(dir manifest.Dir, options Options) (*Engine, error) {
 	e := &Engine{
 		Reader: read.New(versions, options.CacheBytes), fs: dir.FS, versions: versions, options: options, logger: options.Logger,
 		live: versions.Current().Memtables[0], estimating: make(chan struct{}, 1), wake: make(chan struct{}, 1),
-		backlog: make(chan struct{}, 1),
-		changed: make(chan struct{}), busy: map[uint64]bool{}, opening: true, turnTimer: time.NewTimer(MaxTurn),
+		backlog: make(chan struct{}, 1), asking: make(chan struct{}, 1),
+		changed: make(chan struct{}), busy: map[uint64]int{}, opening: true, turnTimer: time.NewTimer(MaxTurn),
 	}
 	e.turnTimer.Stop()
 	e.init()
+	e.unasked, e.yield = context.WithCancel(e.ctx)
 	e.writes.New = func() any { return &write{signals: make(chan signal, 1)} }
 	e.logs = logs{versions: versions, sync: !options.NoSync, counts: &e.counts}
 

@@ -130,30 +130,58 @@ func (e *Engine) Compact(ctx context.Context, bounds kv.Range) error {
 
 // rewrite compacts the keys, which shows exactly which of their values are dead, and then frees those.
 func (e *Engine) rewrite(ctx context.Context, bounds kv.Range) error {
-	files := e.valueFilesWithin(bounds)
-	if err := e.compactAll(ctx, bounds); err != nil {
-		return err
+	if bounds.Empty() {
+		return nil
 	}
-	return e.emptyStale(ctx, files)
-}
-
-// compactAll claims every run once none is busy. New runs go on being compacted while it waits.
-func (e *Engine) compactAll(ctx context.Context, bounds kv.Range) error {
+	select {
+	case e.asking <- struct{}{}:
+		defer func() { <-e.asking }()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 	if err := e.checkRewrite(bounds); err != nil {
 		return err
 	}
-	var j *job
-	err := e.await(ctx, func() bool {
-		if runs := e.versions.Current().Runs; e.running == 0 && len(runs) > 0 && !bounds.Empty() {
-			j = e.claim(runs)
-			j.rest, j.asked = compaction.Reach(runs, bounds), true
-		}
-		return j != nil || e.running == 0
-	})
-	if j == nil {
+	ids, release := e.reserve(bounds)
+	defer release()
+	shared := func(id uint64) bool { return e.busy[id] > 1 }
+	if err := e.await(ctx, func() bool { return !slices.ContainsFunc(ids, shared) }); err != nil {
 		return err
 	}
-	return e.run(ctx, j)
+
+	_, runs, _ := split(e.versions.Current(), ids)
+	if len(runs) == 0 {
+		return nil
+	}
+	files := valueFilesWithin(runs, bounds)
+	e.mu.Lock()
+	j := e.claim(runs)
+	e.mu.Unlock()
+	j.rest, j.asked = compaction.Reach(runs, bounds), true
+	if err := e.run(ctx, j); err != nil {
+		return err
+	}
+	return e.emptyStale(ctx, ids, files)
+}
+
+// reserve claims the runs that there are now, so that no more compactions start in
+// them. If all keys are to be rewritten, it stops those under way. Newer runs are compacted as usual.
+func (e *Engine) reserve(bounds kv.Range) (ids []uint64, release func()) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	ids = idsOf(e.versions.Current().Runs)
+	for _, id := range ids {
+		e.busy[id]++
+	}
+	if bounds.Equal(kv.Range{}) {
+		e.yield()
+		e.unasked, e.yield = context.WithCancel(e.ctx)
+	}
+	return ids, func() {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		e.unclaim(ids)
+	}
 }
 
 // checkRewrite refuses a compaction that could only fill the volume and then fail.

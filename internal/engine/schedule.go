@@ -43,7 +43,7 @@ func (e *Engine) describeWork(state *compaction.State, runs []*sstable.Run) {
 		state.MaxBytes = max(e.compacting.maxBytes, 1)
 	}
 	for i, run := range runs {
-		state.Runs[i].Busy = e.busy[run.ID]
+		state.Runs[i].Busy = e.busy[run.ID] > 0
 	}
 }
 
@@ -138,13 +138,13 @@ func (e *Engine) startJobs(state *compaction.State, runs []*sstable.Run) {
 		return
 	}
 	start := func(plan compaction.Plan, prepare func(*job)) {
-		j := e.claim(runs[plan.From:plan.To])
+		ctx, j := e.unasked, e.claim(runs[plan.From:plan.To])
 		j.ramped = e.opening
 		prepare(j)
 		for i := plan.From; i < plan.To; i++ {
 			state.Runs[i].Busy = true
 		}
-		if !e.start(func() { _ = e.run(e.ctx, j) }) { // the error is recorded
+		if !e.start(func() { _ = e.run(ctx, j) }) { // the error is recorded
 			e.release(j)
 		}
 	}
@@ -156,7 +156,7 @@ func (e *Engine) startJobs(state *compaction.State, runs []*sstable.Run) {
 	for _, begun := range e.versions.Saved().Compactions {
 		from := slices.Index(idsOf(runs), begun.Runs[0])
 		plan := compaction.Plan{From: from, To: from + len(begun.Runs)}
-		free := from >= 0 && plan.To <= len(runs) && !slices.ContainsFunc(begun.Runs, func(id uint64) bool { return e.busy[id] })
+		free := from >= 0 && plan.To <= len(runs) && !slices.ContainsFunc(begun.Runs, func(id uint64) bool { return e.busy[id] > 0 })
 		if free && !retrying && !state.Crowded(true) {
 			start(plan, func(j *job) { j.rest = kv.Range{Start: begun.From} })
 		}

@@ -3,13 +3,13 @@ package engine
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"github.com/winnow/winnow/compaction"
 	"github.com/winnow/winnow/internal/blob"
 	"github.com/winnow/winnow/internal/manifest"
 	"github.com/winnow/winnow/kv"
 	"github.com/winnow/winnow/memtable"
+	"github.com/winnow/winnow/sstable"
 	"github.com/winnow/winnow/wal"
 )
 
@@ -163,9 +163,9 @@ func (e *Engine) empty(j *job, victims []compaction.ValueFile) {
 }
 
 // valueFilesWithin returns the files that the tables which overlap bounds point into.
-func (e *Engine) valueFilesWithin(bounds kv.Range) map[uint64]bool {
+func valueFilesWithin(runs []*sstable.Run, bounds kv.Range) map[uint64]bool {
 	files := map[uint64]bool{}
-	for _, run := range e.versions.Current().Runs {
+	for _, run := range runs {
 		for _, t := range run.Overlapping(bounds) {
 			for _, use := range t.ValueFiles {
 				files[use.File] = true
@@ -175,28 +175,22 @@ func (e *Engine) valueFilesWithin(bounds kv.Range) map[uint64]bool {
 	return files
 }
 
-// emptyStale empties those of the files that hold anything dead, a few at a time so as to need little room.
-func (e *Engine) emptyStale(ctx context.Context, files map[uint64]bool) error {
+// emptyStale empties those of the files that hold anything dead, a few at a time so
+// as to need little room. The runs with the given IDs are reserved.
+func (e *Engine) emptyStale(ctx context.Context, ids []uint64, files map[uint64]bool) error {
 	for len(files) > 0 {
 		e.sweepAll()
-		disk := e.versions.Disk.Measure()
-		var j *job
-		err := e.await(ctx, func() bool {
-			if e.running > 0 {
-				return false
-			}
-			v := e.versions.Current()
-			state := e.describe(v, disk)
-			state.DescribeValues(v.Runs, e.versions.Saved().ValueFiles)
-			if plan, victims := state.StaleFiles(files); len(victims) > 0 {
-				j = e.claim(slices.Clone(v.Runs[plan.From:plan.To]))
-				e.empty(j, victims)
-			}
-			return true
-		})
-		if j == nil {
-			return err
+		state, _ := e.state(e.versions.Disk.Measure())
+		_, runs, _ := split(e.versions.Current(), ids)
+		state.DescribeValues(runs, e.versions.Saved().ValueFiles)
+		plan, victims := state.StaleFiles(files)
+		if len(victims) == 0 {
+			return nil
 		}
+		e.mu.Lock()
+		j := e.claim(runs[plan.From:plan.To])
+		e.mu.Unlock()
+		e.empty(j, victims)
 		for number := range j.victims {
 			delete(files, number)
 		}
