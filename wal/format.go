@@ -75,7 +75,7 @@ func (f frame) put(dst []byte, salt uint64, offset int64) {
 }
 
 // decodeRecord returns the record that data, from offset in a log, starts with.
-func decodeRecord(data []byte, salt uint64, offset int64) (f frame, payload Record, ok bool) {
+func decodeRecord(data []byte, salt uint64, offset int64) (f frame, payload []byte, ok bool) {
 	if len(data) < FrameBytes {
 		return f, nil, false
 	}

@@ -45,12 +45,12 @@ func FuzzReplay(f *testing.F) {
 		}
 		var replayed, salvaged []byte
 		table := memtable.New()
-		err := Replay(disk, chain, func(r Record, _ Place) {
-			replayed = append(replayed, r...)
-			r.Each(table.Add)
+		err := Replay(disk, chain, func(r Record) {
+			replayed = append(replayed, r.Data...)
+			table.AddAll(r.Data)
 		})
 		for _, log := range [][]byte{first, second} {
-			Salvage(log, func(r Record) { salvaged = append(salvaged, r...) })
+			Salvage(log, func(r Record) { salvaged = append(salvaged, r.Data...) })
 		}
 		switch {
 		case errors.Is(err, kv.ErrCorrupt), errors.Is(err, kv.ErrVersion):

@@ -52,7 +52,7 @@ func Layout(fsys vfs.FS, name string) (number uint64, _ iter.Seq[Part], _ error)
 	r := reader{name: name, salt: salt, offset: headerBytes, rest: data[headerBytes:]}
 	return number, func(yield func(Part) bool) {
 		// Replay judges, since it does not take a live writer's progress for damage.
-		damaged := Replay(fsys, []File{{name, number}}, func(Record, Place) {}) != nil
+		damaged := Replay(fsys, []File{{name, number}}, func(Record) {}) != nil
 		if !yield(Part{Kind: HeaderPart, End: headerBytes, Checksum: binary.LittleEndian.Uint32(data[headerBytes-kv.ChecksumBytes:])}) {
 			return
 		}
@@ -79,12 +79,16 @@ func Layout(fsys vfs.FS, name string) (number uint64, _ iter.Seq[Part], _ error)
 
 func (l located) part() Part {
 	part := Part{Kind: RecordPart, Offset: l.offset, End: l.end, Checksum: l.checksum, Synced: int64(l.synced)}
+	record, wellFormed := decodeEntries(l.payload)
+	for entry := range record.Each {
+		part.Entries = append(part.Entries, *entry)
+	}
 	switch {
 	case l.length == sealLength:
 		part.Kind = SealPart
 	case l.length == 0:
 		part.Kind = MarkPart
-	case !l.payload.Each(func(e *kv.Entry) { part.Entries = append(part.Entries, *e) }):
+	case !wellFormed:
 		part.Kind = DamagedPart
 	}
 	return part

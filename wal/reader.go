@@ -15,7 +15,13 @@ type File struct {
 }
 
 // A Record is the entries that one append wrote: one or more whole batches.
-type Record []byte
+type Record struct {
+	Data []byte // as kv.Entry.Append writes them
+	Place
+	// Pointers are those of the entries that are Apart, and Large says that one holds a large value.
+	Pointers []kv.Pointer
+	Large    bool
+}
 
 // A Place is where some entries lie in a log.
 type Place struct {
@@ -23,28 +29,35 @@ type Place struct {
 	Offset int64
 }
 
-// Each calls apply for each entry, which is good only during the call. It
-// reports whether all were well formed.
-func (r Record) Each(apply func(*kv.Entry)) bool {
-	var entry kv.Entry
-	for len(r) > 0 {
-		n := entry.Decode(r)
-		if n == 0 || entry.Kind < kv.Put || entry.Kind > kv.DeleteRange || entry.Apart && (entry.Kind != kv.Put || entry.Pointer().File == 0) {
-			return false
-		}
-		apply(&entry)
-		r = r[n:]
-	}
-	return true
-}
+// Each yields the entries, each good until the next.
+func (r Record) Each(yield func(*kv.Entry) bool) { (&kv.Entries{Data: r.Data}).Each(yield) }
 
-func (r Record) wellFormed() bool { return r.Each(func(*kv.Entry) {}) }
+// decodeEntries returns a payload as a record, if all of its entries are well formed.
+func decodeEntries(payload []byte) (_ Record, ok bool) {
+	r := Record{Data: payload}
+	var entry kv.Entry
+	for len(payload) > 0 {
+		n := entry.Decode(payload)
+		if n == 0 || entry.Kind < kv.Put || entry.Kind > kv.DeleteRange {
+			return Record{}, false
+		}
+		if entry.Apart {
+			p := entry.Pointer()
+			if entry.Kind != kv.Put || p.File == 0 {
+				return Record{}, false
+			}
+			r.Pointers = append(r.Pointers, p)
+		}
+		r.Large, payload = r.Large || entry.IsLarge(), payload[n:]
+	}
+	return r, true
+}
 
 // Replay calls apply for each record of a chain of logs, oldest first, up to
 // the torn tail if there is one.
 //
 // It is safe beside a live writer, whose progress it never takes for damage.
-func Replay(fsys vfs.FS, chain []File, apply func(Record, Place)) error {
+func Replay(fsys vfs.FS, chain []File, apply func(Record)) error {
 	for i, file := range chain {
 		log, err := open(fsys, file)
 		if err != nil {
@@ -103,17 +116,19 @@ func open(fsys vfs.FS, file File) (*reader, error) {
 func (r *reader) skip(n int) { r.offset, r.rest = r.offset+int64(n), r.rest[n:] }
 
 // replay applies records up to the seal, or up to one that is not valid.
-func (r *reader) replay(number uint64, apply func(Record, Place)) (sealed bool, err error) {
+func (r *reader) replay(number uint64, apply func(Record)) (sealed bool, err error) {
 	for {
 		frame, payload, ok := decodeRecord(r.rest, r.salt, r.offset)
 		if !ok || frame.length == sealLength {
 			return ok, nil
 		}
-		if !payload.wellFormed() {
+		record, ok := decodeEntries(payload)
+		if !ok {
 			return false, kv.Corruptf(r.name, r.offset, "a record holds a malformed entry")
 		}
 		if len(payload) > 0 {
-			apply(payload, Place{number, r.offset + FrameBytes})
+			record.Place = Place{number, r.offset + FrameBytes}
+			apply(record)
 		}
 		r.skip(FrameBytes + len(payload))
 	}
@@ -145,7 +160,7 @@ func (r reader) hasMarkAbove(offset int64) bool {
 // A located record is one that a walk found.
 type located struct {
 	frame
-	payload     Record
+	payload     []byte
 	offset, end int64
 }
 

@@ -8,15 +8,15 @@ import (
 
 // Salvage calls apply for every whole record in the bytes of a damaged log.
 // Unlike Replay it goes on past a bad record, so what it gives need not be a
-// prefix of the writes.
+// prefix of the writes, and has no Place.
 func Salvage(data []byte, apply func(Record)) {
 	if len(data) < headerBytes {
 		return
 	}
 	r := reader{salt: binary.LittleEndian.Uint64(data[kv.MagicBytes+8:]), offset: headerBytes, rest: data[headerBytes:], lenient: true}
 	for found := range r.walk {
-		if found.payload.wellFormed() { // a batch is whole or absent
-			apply(found.payload)
+		if record, ok := decodeEntries(found.payload); ok { // a batch is whole or absent
+			apply(record)
 		}
 	}
 }

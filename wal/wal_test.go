@@ -45,7 +45,11 @@ func replayChain(logs [][]byte) (keys string, err error) {
 			return "", err
 		}
 	}
-	err = Replay(fsys, chain, func(r Record, _ Place) { r.Each(func(entry *kv.Entry) { keys += string(entry.Key) }) })
+	err = Replay(fsys, chain, func(r Record) {
+		for entry := range r.Each {
+			keys += string(entry.Key)
+		}
+	})
 	return keys, err
 }
 

@@ -54,14 +54,6 @@ func (s *Files) OpenLog(number uint64) error {
 	return err
 }
 
-// OpenLogged is OpenLog for a pointer that was replayed, if it leads into one of the logs.
-func (s *Files) OpenLogged(p kv.Pointer, logs []uint64) error {
-	if slices.Contains(logs, p.File) {
-		return s.OpenLog(p.File)
-	}
-	return nil
-}
-
 // Add adds open files.
 func (s *Files) Add(files ...*File) {
 	s.mu.Lock()

@@ -63,7 +63,7 @@ func Open(dir manifest.Dir, options Options) (*Engine, error) {
 // replay shows a reader the logs, and sees to it that power loss cannot take that back.
 func (e *Engine) replay() error {
 	var addErr error
-	err := e.versions.Replay(func(record wal.Record, at wal.Place) { addErr = cmp.Or(addErr, e.addReplayed(record, at)) })
+	err := e.versions.Replay(func(record wal.Record) { addErr = cmp.Or(addErr, e.addReplayed(record)) })
 	e.live.Publish()
 	if err := cmp.Or(err, addErr); err != nil {
 		return err
@@ -76,7 +76,7 @@ func (e *Engine) replay() error {
 func (e *Engine) recover() error {
 	// The logs are read through first, so that a damaged store is refused unchanged.
 	var left int64
-	if err := e.versions.Replay(func(record wal.Record, _ wal.Place) { left += int64(len(record)) }); err != nil {
+	if err := e.versions.Replay(func(record wal.Record) { left += int64(len(record.Data)) }); err != nil {
 		return err
 	}
 	defer e.holdValues()()
@@ -89,9 +89,9 @@ func (e *Engine) recover() error {
 	partBytes := state.Sizes().RecoveryBytes(left)
 	var bytes, records int64
 	var addErr error
-	err := e.versions.Replay(func(record wal.Record, at wal.Place) {
-		addErr = cmp.Or(addErr, e.addReplayed(record, at))
-		bytes, records, left = bytes+int64(len(record)), records+1, left-int64(len(record))
+	err := e.versions.Replay(func(record wal.Record) {
+		addErr = cmp.Or(addErr, e.addReplayed(record))
+		bytes, records, left = bytes+int64(len(record.Data)), records+1, left-int64(len(record.Data))
 		if bytes < partBytes || left == 0 || addErr != nil {
 			return
 		}

@@ -59,21 +59,17 @@ func (e *Engine) hideRecord() {
 }
 
 // addReplayed adds a record to the live memtable, and opens the logs that it points into.
-func (e *Engine) addReplayed(record wal.Record, at wal.Place) (err error) {
-	values, large := e.versions.Values, false
-	record.Each(func(entry *kv.Entry) {
-		if entry.IsLarge() {
-			large, err = true, cmp.Or(err, values.OpenLog(at.Log))
-		} else if entry.Apart {
-			err = cmp.Or(err, values.OpenLogged(entry.Pointer(), e.versions.Saved().Logs))
-		}
-	})
-	if large {
-		e.addPointing(record, at)
-	} else {
-		e.live.AddAll(record)
+func (e *Engine) addReplayed(record wal.Record) (err error) {
+	values := e.versions.Values
+	for _, p := range record.Pointers { // each leads to a log, or to a value file that is open already
+		err = cmp.Or(err, values.OpenLog(p.File))
 	}
-	return err
+	if !record.Large {
+		e.live.AddAll(record.Data)
+		return err
+	}
+	e.addPointing(record.Data, record.Place)
+	return cmp.Or(err, values.OpenLog(record.Log))
 }
 
 // holdValues keeps every value file listed until release, since a record that has yet to be replayed may point into it.

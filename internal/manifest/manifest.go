@@ -84,6 +84,11 @@ func (m *Manifest) HasValueFile(number uint64) bool {
 	return found
 }
 
+// Names reports whether a pointer's file is listed, as a value file or as a log.
+func (m *Manifest) Names(file uint64) bool {
+	return m.HasValueFile(file) || slices.Contains(m.Logs, file)
+}
+
 // ValueBytes returns the size of the value files.
 func (m *Manifest) ValueBytes() (total int64) {
 	for _, file := range m.ValueFiles {
@@ -168,21 +173,22 @@ func (d Dir) OpenTable(listed Table) (sstable.Slice, error) {
 
 // Replay calls apply for each record of m's logs that no table holds. Beside a
 // live writer, it stops before one that points into a value file that is newer than m.
-func (d Dir) Replay(m *Manifest, apply func(wal.Record, wal.Place)) error {
+func (d Dir) Replay(m *Manifest, apply func(wal.Record)) error {
 	var chain []wal.File
 	for _, number := range m.Logs {
 		chain = append(chain, wal.File{Name: d.PathOf(Log(number)), Number: number})
 	}
 	var records int64
 	var stop *wal.Place
-	err := wal.Replay(d.FS, chain, func(record wal.Record, at wal.Place) {
+	unlisted := func(p kv.Pointer) bool { return !m.Names(p.File) }
+	err := wal.Replay(d.FS, chain, func(record wal.Record) {
 		records++
 		switch {
 		case records <= m.FlushedRecords || stop != nil:
-		case m.listsValuesOf(record):
-			apply(record, at)
+		case slices.ContainsFunc(record.Pointers, unlisted):
+			stop = new(record.Place)
 		default:
-			stop = new(at)
+			apply(record)
 		}
 	})
 	if err != nil || stop == nil {
@@ -193,15 +199,4 @@ func (d Dir) Replay(m *Manifest, apply func(wal.Record, wal.Place)) error {
 		return kv.Corruptf(d.PathOf(Log(stop.Log)), stop.Offset, "a key points into a value file that is not listed")
 	}
 	return err
-}
-
-func (m *Manifest) listsValuesOf(record wal.Record) bool {
-	all := true
-	record.Each(func(entry *kv.Entry) {
-		if entry.Apart {
-			file := entry.Pointer().File
-			all = all && (m.HasValueFile(file) || slices.Contains(m.Logs, file))
-		}
-	})
-	return all
 }

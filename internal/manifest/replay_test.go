@@ -27,7 +27,7 @@ func TestAPointerIntoAnUnlistedFileIsDamageUnlessTheManifestHasChanged(t *testin
 			t.Fatal(err)
 		}
 		records := 0
-		if err := dir.Replay(m, func(wal.Record, wal.Place) { records++ }); !errors.Is(err, want) || records != 1 {
+		if err := dir.Replay(m, func(wal.Record) { records++ }); !errors.Is(err, want) || records != 1 {
 			t.Errorf("with %+v saved: %d records, %v", saved, records, err)
 		}
 	}

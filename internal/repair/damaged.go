@@ -143,10 +143,10 @@ func (w *damagedStore) listFiles() (*manifest.Manifest, error) {
 // readLogs replays the logs as Open would or, if that meets damage, takes every
 // record that is whole.
 func (w *damagedStore) readLogs(m *manifest.Manifest) error {
-	add := func(record wal.Record) { record.Each(w.logged.Add) }
+	add := func(record wal.Record) { w.logged.AddAll(record.Data) }
 	w.logged = memtable.New()
 	if !w.anyKeySuspect { // else the logs may not be a chain
-		err := w.dir.Replay(m, func(record wal.Record, _ wal.Place) { add(record) })
+		err := w.dir.Replay(m, add)
 		if !isDamage(err) {
 			w.logged.Publish()
 			return err

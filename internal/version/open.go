@@ -274,4 +274,4 @@ func (s *Set) SyncLogs() error {
 }
 
 // Replay calls apply for each record of the logs that no table holds.
-func (s *Set) Replay(apply func(wal.Record, wal.Place)) error { return s.Dir.Replay(s.Saved(), apply) }
+func (s *Set) Replay(apply func(wal.Record)) error { return s.Dir.Replay(s.Saved(), apply) }

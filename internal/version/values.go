@@ -3,7 +3,6 @@ package version
 import (
 	"context"
 	"maps"
-	"slices"
 
 	"github.com/winnow/winnow/internal/blob"
 	"github.com/winnow/winnow/internal/manifest"
@@ -79,8 +78,7 @@ func (s *Set) retireValues() (files []manifest.File, lingeringBytes int64) {
 	if saved == nil { // Open has failed
 		return nil, 0
 	}
-	named := func(number uint64) bool { return saved.HasValueFile(number) || slices.Contains(saved.Logs, number) }
-	retired, lingering := s.Values.Retire(named, s.readableValues)
+	retired, lingering := s.Values.Retire(saved.Names, s.readableValues)
 	for _, f := range retired {
 		_ = f.Close() // it was only read, and is unwanted
 		files = append(files, f.Listed().File)

@@ -27,12 +27,12 @@ func Verify(ctx context.Context, dir manifest.Dir) error {
 	for _, listed := range lease.ValueFiles {
 		checker.OpenValueFile(listed)
 	}
-	checker.note(dir.Replay(lease.Manifest, func(record wal.Record, _ wal.Place) {
-		record.Each(func(entry *kv.Entry) {
-			if entry.Apart && !slices.Contains(lease.Logs, entry.Pointer().File) { // the replay checks a log
-				checker.checkValue(entry)
+	checker.note(dir.Replay(lease.Manifest, func(record wal.Record) {
+		for _, p := range record.Pointers {
+			if !slices.Contains(lease.Logs, p.File) { // the replay checks a log
+				checker.checkValue(p)
 			}
-		})
+		}
 	}))
 	for listed := range lease.Tables {
 		checker.CheckTable(ctx, listed)
@@ -82,17 +82,20 @@ func (c *Checker) CheckTable(ctx context.Context, listed manifest.Table) {
 	err = table.Verify(ctx)
 	if err == nil {
 		err = table.EachPointer(func(entry *kv.Entry) error {
-			c.checkValue(entry)
+			c.checkValue(entry.Pointer())
 			return ctx.Err()
 		})
 	}
 	c.note(errors.Join(err, table.Close()))
 }
 
-func (c *Checker) checkValue(entry *kv.Entry) {
-	if file := entry.Pointer().File; !c.Skip[file] {
-		var err error
-		c.buf, err = c.values.AppendValue(c.buf[:0], entry)
-		c.Skip[file] = c.note(err)
+func (c *Checker) checkValue(p kv.Pointer) {
+	if c.Skip[p.File] {
+		return
 	}
+	file, err := c.values.Locate(p)
+	if err == nil {
+		c.buf, err = file.AppendValue(c.buf[:0], p)
+	}
+	c.Skip[p.File] = c.note(err)
 }
