@@ -16,6 +16,9 @@ func (e *Engine) state(disk compaction.Disk) (*compaction.State, <-chan struct{}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	v := e.versions.Current()
+	if v == nil { // only a caller that Close does not wait for can see this
+		return &compaction.State{Config: e.options.Config, Disk: disk}, e.changed
+	}
 	state := e.describe(v, disk)
 	e.describeWork(state, v.Runs)
 	return state, e.changed

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/winnow/winnow"
@@ -23,6 +24,27 @@ func TestEveryMethodRacesWithClose(t *testing.T) {
 		if n := disk.Handles(); n != 0 {
 			t.Errorf("%d files are still open", n)
 		}
+	})
+}
+
+func TestAStoreMayCloseAsAnIngestStarts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var hold atomic.Bool
+		release, result := make(chan struct{}), make(chan error, 2)
+		db := open(t, storeDir, tiny(vfs.Faulty(vfs.NewMem(), func(vfs.Op, string) error {
+			if hold.CompareAndSwap(true, false) {
+				<-release
+			}
+			return nil
+		})))
+		synctest.Wait()
+		hold.Store(true)
+		go func() { result <- db.Ingest(t.Context(), func(l *winnow.Loader) error { return l.Put(nil, nil) }) }()
+		synctest.Wait()
+		go func() { _ = db.Close() }()
+		synctest.Wait()
+		close(release)
+		failWith(t, <-result, winnow.ErrClosed)
 	})
 }
 
@@ -76,6 +98,16 @@ func methods(t *testing.T, db *winnow.DB, dir string, value []byte) map[string]f
 			b.Put(churned(i), valueText[:8<<10])
 			return db.Apply(&b)
 		},
+		"Stat":                 func(i int) error { return checkStat(db, steady(i), want) },
+		"HasPrefix":            func(i int) error { return checkHasPrefix(db, steady(i), true) },
+		"Touch":                func(i int) error { return errorOf(db.Touch(churned(i), winnow.TTL(time.Hour))) },
+		"Update":               func(int) error { return db.Update(increment("count")) },
+		"a conflicting Update": func(int) error { return db.Update(increment("count")) },
+		"Ingest": func(i int) error {
+			return db.Ingest(t.Context(), func(l *winnow.Loader) error { return l.Put(churned(i), valueText[:8<<10]) })
+		},
+		"SetLabel":   func(i int) error { return db.SetLabel(churned(i)) },
+		"Backup":     func(int) error { return db.Backup(t.Context(), dir+"-backup") },
 		"Sync":       func(int) error { return db.Sync() },
 		"Flush":      func(int) error { return db.Flush() },
 		"Compact":    func(int) error { return db.Compact(t.Context(), winnow.Range{}) },
