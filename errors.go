@@ -52,7 +52,8 @@ func (e *CorruptError) Is(target error) bool { return target == ErrCorrupt }
 
 func (e *CorruptError) Unwrap() error { return e.Err }
 
-// public returns an error from the engine with its damage as *CorruptError.
+// public returns an error from the engine with its damage as *CorruptError. Any
+// other, such as one from the caller's own function, is returned as it is.
 func public(err error) error {
 	if err == nil {
 		return nil
@@ -61,7 +62,7 @@ func public(err error) error {
 }
 
 func convertDamage(err error) error {
-	if !errors.Is(err, ErrCorrupt) {
+	if _, ok := errors.AsType[*kv.CorruptError](err); !ok {
 		return err
 	}
 	var causes []error

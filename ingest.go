@@ -2,7 +2,6 @@ package winnow
 
 import (
 	"context"
-	"errors"
 
 	"github.com/winnow/winnow/internal/engine"
 	"github.com/winnow/winnow/kv"
@@ -19,15 +18,7 @@ func (db *DB) Ingest(ctx context.Context, fill func(l *Loader) error) error {
 	if err := db.writable(); err != nil {
 		return err
 	}
-	var own error // fill's, which is returned as it is
-	err := db.engine.Ingest(ctx, func(l *engine.Loader) error {
-		own = fill(&Loader{l})
-		return own
-	})
-	if own != nil && errors.Is(err, own) {
-		return own
-	}
-	return public(err)
+	return public(db.engine.Ingest(ctx, func(l *engine.Loader) error { return fill(&Loader{l}) }))
 }
 
 // A Loader takes the entries of an [DB.Ingest], from one goroutine at a time.

@@ -42,20 +42,15 @@ func (db *DB) Update(fn func(tx *Tx) error) error {
 	if err := db.writable(); err != nil {
 		return err
 	}
-	var own error // fn's, which is returned as it is
-	err := db.engine.Update(func(state *txn.Tx) error {
+	return public(db.engine.Update(func(state *txn.Tx) error {
 		tx := &Tx{db: db, state: state}
 		defer func() { tx.state = nil }()
-		own = fn(tx)
-		if own == nil && tx.discarded {
+		err := fn(tx)
+		if err == nil && tx.discarded {
 			return errTxEnded
 		}
-		return own
-	})
-	if own != nil && errors.Is(err, own) {
-		return own
-	}
-	return public(err)
+		return err
+	}))
 }
 
 // Begin starts a transaction that its caller commits, and tries again after
