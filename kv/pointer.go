@@ -3,7 +3,6 @@ package kv
 import (
 	"cmp"
 	"encoding/binary"
-	"maps"
 	"math"
 	"slices"
 )
@@ -85,7 +84,7 @@ func (t *Tally) Has(file uint64) bool {
 
 // Uses returns the sums, in the order of the files' numbers.
 func (t *Tally) Uses() (uses []FileUse) {
-	for file, bytes := range maps.All(t.bytes) {
+	for file, bytes := range t.bytes {
 		uses = append(uses, FileUse{file, bytes})
 	}
 	slices.SortFunc(uses, func(a, b FileUse) int { return cmp.Compare(a.File, b.File) })

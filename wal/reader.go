@@ -78,7 +78,8 @@ func Replay(fsys vfs.FS, chain []File, apply func(Record)) error {
 			// A writer may have got here since the log was read. Now that the
 			// record is known to be whole, a second look is final.
 			suspect = log.offset
-			if log.rest, err = vfs.ReadFrom(fsys, file.Name, log.offset); err != nil {
+			log.rest, err = vfs.ReadFrom(fsys, file.Name, log.offset)
+			if err != nil {
 				return err
 			}
 		}

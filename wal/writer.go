@@ -40,7 +40,8 @@ func Create(fsys vfs.FS, name string, number uint64, use vfs.Use) (*Writer, erro
 	if use == vfs.SyncedLog {
 		w.synced, w.vouched = headerBytes, headerBytes
 	}
-	if _, err = file.Write(appendHeader(nil, number, w.salt)); err == nil {
+	_, err = file.Write(appendHeader(nil, number, w.salt))
+	if err == nil {
 		err = vfs.Sync(file)
 	}
 	if err != nil {

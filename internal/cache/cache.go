@@ -208,9 +208,10 @@ func (c *Cache) OfferLarge(hash uint64) bool {
 func (c *Cache) Offer(hash uint64) bool {
 	index := c.index.Load()
 	if index == nil {
-		if index = c.makeIndex(); index == nil {
-			return false
-		}
+		index = c.makeIndex()
+	}
+	if index == nil {
+		return false
 	}
 	if c.bytes.Load() < min(eagerBytes, int64(8*c.ringWords()/4)) {
 		return true

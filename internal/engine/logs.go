@@ -78,10 +78,11 @@ func (l *logs) create() (*wal.Writer, error) {
 	log, err := wal.Create(versions.Disk, versions.Dir.PathOf(file), file.Number, use)
 	if err != nil {
 		err = versions.FailUnlessShortage(fmt.Errorf("creating a log: %w", err))
-	} else if err = versions.Apply(version.Edit{AddedLogs: []uint64{file.Number}}); err != nil {
-		err = errors.Join(err, log.Close())
+		versions.Abandon(file)
+		return nil, err
 	}
-	if err != nil {
+	if err := versions.Apply(version.Edit{AddedLogs: []uint64{file.Number}}); err != nil {
+		err = errors.Join(err, log.Close())
 		versions.Abandon(file)
 		return nil, err
 	}
@@ -134,7 +135,8 @@ func (l *logs) next() (*wal.Writer, error) {
 // reserve readies the log for a record. If it fails, nothing was written.
 func (l *logs) reserve(size int) (err error) {
 	if l.current == nil {
-		if l.current, err = l.next(); err != nil {
+		l.current, err = l.next()
+		if err != nil {
 			return err
 		}
 		l.numbers, l.dataBytes = []uint64{l.current.Number}, 0

@@ -59,7 +59,8 @@ func (f *follower) read(p kv.Pointer) (_ []byte, err error) {
 		if !listed {
 			return nil, kv.Corruptf(f.store.dir.Join(manifest.FileName), 0, "value file %d is missing", p.File)
 		}
-		if f.files[p.File], err = blob.OpenUnchecked(f.store.dir, name); err != nil {
+		f.files[p.File], err = blob.OpenUnchecked(f.store.dir, name)
+		if err != nil {
 			return nil, err
 		}
 	}

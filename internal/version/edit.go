@@ -78,7 +78,8 @@ func (e *Edit) applyToRuns(old []*sstable.Run) (runs []*sstable.Run, _ error) {
 				output = sstable.Whole(e.Step.Tables...)
 			}
 			var ok bool
-			if tables, ok = replace(tables, e.Step.Keys, output); !ok {
+			tables, ok = replace(tables, e.Step.Keys, output)
+			if !ok {
 				return nil, fmt.Errorf("a table of run %d lies across the start of a compaction's step", run.ID)
 			}
 		}

@@ -38,7 +38,8 @@ func TakeLease(dir manifest.Dir) (*Lease, error) {
 		return nil, err
 	}
 	l := new(Lease)
-	if l.Manifest, err = findStore(dir); err != nil {
+	l.Manifest, err = findStore(dir)
+	if err != nil {
 		return nil, errors.Join(err, everything.Close())
 	}
 	if l.pin(dir) != nil {

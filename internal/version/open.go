@@ -78,7 +78,8 @@ func (s *Set) lock(dir manifest.Dir, options Options) (*manifest.Manifest, error
 	dir.FS = held
 	s.Dir, s.held = dir, append(s.held, held)
 	if options.ReadOnly {
-		if s.lease, err = TakeLease(dir); err != nil {
+		s.lease, err = TakeLease(dir)
+		if err != nil {
 			return nil, err
 		}
 		s.held = append(s.held, s.lease)
@@ -151,7 +152,8 @@ func (s *Set) listFiles(fsys vfs.FS, maxDiskBytes int64) error {
 		if listed || !numbered && !slices.Contains([]string{manifest.FileName, manifest.StagedName, manifest.ReserveName}, name) {
 			continue
 		}
-		if sizes[path], err = sizeOf(s.Dir.FS, path); err != nil {
+		sizes[path], err = sizeOf(s.Dir.FS, path)
+		if err != nil {
 			return err
 		}
 		if numbered && (file.Ext != manifest.LogExt || !slices.Contains(m.Logs, file.Number)) {
