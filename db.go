@@ -99,8 +99,8 @@ func (db *DB) Compact(ctx context.Context, r Range) error {
 func (db *DB) Settle(ctx context.Context) error { return public(db.engine.Settle(ctx)) }
 
 // Checkpoint makes a store in dir, which must not exist, that holds every write
-// that returned before the call. Tables are shared by hard links where they can
-// be, and copied otherwise. It works on a read-only store too.
+// that returned before the call. Tables and value files are shared by hard links
+// where they can be, and copied otherwise. It works on a read-only store too.
 func (db *DB) Checkpoint(dir string) error { return db.CheckpointContext(context.Background(), dir) }
 
 // CheckpointContext is Checkpoint, but stops and leaves nothing if ctx ends.
@@ -115,7 +115,7 @@ func (db *DB) CheckpointContext(ctx context.Context, dir string) error {
 	return nil
 }
 
-// Verify reads the manifest, the logs and every table from their files. Beyond
-// checksums it checks key order, the indexes, and that each filter holds each
-// of its keys. It returns a *CorruptError for each damaged file, joined.
+// Verify reads the manifest, the logs, every table and the large values from their
+// files. Beyond checksums it checks key order, the indexes, and that each filter
+// holds each of its keys. It returns a *CorruptError for each damaged file, joined.
 func (db *DB) Verify(ctx context.Context) error { return public(db.engine.Verify(ctx)) }

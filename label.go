@@ -14,7 +14,7 @@ func (db *DB) Label() []byte { return bytes.Clone(db.engine.Label()) }
 
 // SetLabel stores a few bytes about the store, apart from its keys: for example,
 // how a program makes those keys. It is durable when it returns, even with NoSync.
-// Clear keeps the label, and checkpoints and repairs copy it.
+// Clear keeps the label, and checkpoints, backups and repairs copy it.
 func (db *DB) SetLabel(label []byte) error {
 	return db.ifWritable(func() error {
 		if len(label) > MaxLabelBytes {

@@ -18,7 +18,7 @@ import (
 // any of them may differ from one Open to the next.
 type Options struct {
 	// ReadOnly opens the store as it is now, changing no file. It works beside
-	// a live writer, which keeps the tables that it can see until it is closed.
+	// a live writer, which keeps the files that it can see until it is closed.
 	ReadOnly bool
 
 	// MustExist makes Open fail with fs.ErrNotExist rather than make a store.

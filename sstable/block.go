@@ -13,8 +13,8 @@ import (
 // differs from the key before; the second holds its values, end to end. So Has,
 // a false positive and a scan of keys decompress nothing.
 
-// blockBytes is where a block ends. Small blocks make a read cheap enough to
-// need no block cache; larger ones compress better.
+// blockBytes is where a block ends. Small blocks make a read that the cache
+// cannot serve cheap; larger ones compress better.
 const blockBytes = 2 << 10
 
 // maxKeysBytes bounds a keys section before its last key, and so the memory

@@ -83,7 +83,7 @@ type Engine struct {
 	rotations uint64         // how often a flush or an ingest has replaced the live memtable
 	busy      map[uint64]int // how many jobs and calls of Compact claim each run, by its ID
 	running   int
-	ended     uint64 // how many flushes and compactions have
+	ended     uint64 // how many flushes, compactions and claims have
 	baseline  compaction.Baseline
 	// opening is true until the first compactions have been chosen with a garbage estimate.
 	opening             bool
