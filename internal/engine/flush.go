@@ -78,6 +78,7 @@ func (e *Engine) dropTornLog() error {
 	if !e.logs.torn {
 		return nil
 	}
+	e.logs.closeSpare() // a reader's manifest may list both, and the spare's records would vouch for a seal
 	err := e.flushAll()
 	e.logs.torn = err != nil
 	return err
