@@ -85,7 +85,8 @@ func TestAWorkerThatStartsOnAWrongSystemClockDoubtsIt(t *testing.T) {
 	// With all other clocks put back, the system's is the one that is ahead.
 	r, dir := newRig(t, onePartition), t.TempDir()
 	r.skip(-twoDays)
-	r.serverClock = []reading{newReading(time.Now().Add(-twoDays))}
+	behind := newReading(time.Now().Add(-twoDays))
+	r.serverClock = [2]reading{behind, behind}
 	r.send("a1")
 	r.drain(dir)
 	for _, dir := range []string{dir, t.TempDir()} {

@@ -98,7 +98,7 @@ type Pipeline struct {
 	input, output jetstream.Stream
 	maxEventBytes int
 	largePulls    *semaphore.Weighted
-	serverClock   []reading // as each stream gave it to Open
+	serverClock   [2]reading // as each stream gave it to Open
 }
 
 // Open returns the pipeline of that name, or "dedup" if name is empty. The
@@ -124,7 +124,7 @@ func Open(ctx context.Context, js jetstream.JetStream, name string) (*Pipeline, 
 		return nil, err
 	}
 	p.maxEventBytes = int(in.Config.MaxMsgSize)
-	p.serverClock = serverReadings(in, out)
+	p.serverClock = [2]reading(serverReadings(in, out))
 	return p, nil
 }
 

@@ -122,7 +122,7 @@ func (p *Pipeline) newWorker(opts *WorkerOptions) *worker {
 	w.storeOpts.ClockGrace = cmp.Or(w.storeOpts.ClockGrace, time.Hour)
 	if opts.Store.Now == nil {
 		// A caller's clock need not match the server's, but the system's should.
-		w.clock = newClock(time.Now, w.storeOpts.ClockGrace, p.serverClock)
+		w.clock = newClock(time.Now, w.storeOpts.ClockGrace, p.serverClock[:])
 	} else {
 		w.clock = newClock(opts.Store.Now, w.storeOpts.ClockGrace, nil)
 	}
