@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"maps"
 	"math/rand/v2"
@@ -163,11 +164,16 @@ func TestBatchesMatchAMap(t *testing.T) {
 
 // The calls are those of the persistent queue. Package e2e has the queue itself.
 func TestQueueDrainsFromAFullVolume(t *testing.T) {
-	t.Run("a little room", func(t *testing.T) { synctest.Test(t, func(t *testing.T) { drainWithRoom(t, 400<<10) }) })
-	t.Run("no room", func(t *testing.T) { synctest.Test(t, func(t *testing.T) { drainWithRoom(t, 0) }) })
+	for _, room := range []int64{400 << 10, 0} {
+		for _, killed := range []bool{false, true} {
+			t.Run(fmt.Sprintf("room=%d,killed=%v", room, killed), func(t *testing.T) {
+				synctest.Test(t, func(t *testing.T) { drainWithRoom(t, room, killed) })
+			})
+		}
+	}
 }
 
-func drainWithRoom(t *testing.T, room int64) {
+func drainWithRoom(t *testing.T, room int64, killed bool) {
 	const items, itemBytes, inFlight = 400, 8 << 10, 10
 	ctx, mem := t.Context(), vfs.NewMem()
 	metadata := func(n int) *storage.Operation { return storage.SetOperation("metadata", noise(n, 20+n%30)) }
@@ -177,6 +183,9 @@ func drainWithRoom(t *testing.T, room int64) {
 	c := openClient(t, winnow.Options{FS: mem})
 	for n := range items {
 		must(t, enqueue(c, n))
+	}
+	if killed { // so the store has a log to flush, and no room to do so
+		mem = mem.Clone()
 	}
 	must(t, c.Close(ctx))
 	const large = 1 << 40
@@ -213,7 +222,7 @@ func drainWithRoom(t *testing.T, room int64) {
 	if left := len(contents(t, c)); left != 1 {
 		t.Errorf("%d keys are left", left)
 	}
-	if room == 0 {
+	if room == 0 || killed { // deletes need a little room, and a flush more
 		mem.SetCapacity(large)
 		time.Sleep(time.Second) // on the test's own clock
 	}

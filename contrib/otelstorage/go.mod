@@ -3,7 +3,7 @@ module github.com/winnow/winnow/contrib/otelstorage
 go 1.26.0
 
 require (
-	github.com/winnow/winnow v0.0.0
+	github.com/winnow/winnow v0.0.0-20270104170027-d1c7dab88bd1
 	go.opentelemetry.io/collector/component v1.71.0
 	go.opentelemetry.io/collector/extension v1.71.0
 	go.opentelemetry.io/collector/extension/xextension v0.165.0
@@ -28,5 +28,3 @@ require (
 	go.uber.org/multierr v1.11.0 // indirect
 	golang.org/x/sys v0.50.0 // indirect
 )
-
-replace github.com/winnow/winnow => ../..
