@@ -136,7 +136,7 @@ func (o *owner) checkFiles(dir string) error {
 
 func (o *owner) check(db *winnow.DB) error {
 	it := db.Scan(winnow.Prefix([]byte(o.name + "/")))
-	defer it.Close()
+	defer it.Close() //nolint:errcheck // Err is checked
 	for i, want := range o.values {
 		if err := checkGet(db, o.key(i), cell{present: want != nil, value: want}); err != nil {
 			return err
