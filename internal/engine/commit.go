@@ -57,7 +57,7 @@ func (e *Engine) commitRecord(group []*write) (n int, _ error) {
 		return len(group), err
 	}
 	// All that may fail harmlessly comes first: the memtable cannot take entries back.
-	if err := e.makeRoom(total); err != nil {
+	if err := e.makeRoom(e.ctx, total); err != nil {
 		return 0, err
 	}
 	if err := e.logs.reserve(int(total.Bytes)); err != nil {

@@ -108,15 +108,17 @@ func (e *Engine) addIngested(ctx context.Context, out *compaction.Output, run *s
 	// A new memtable takes the live one's place, since that one's dead ranges would hide the new keys.
 	edit := version.Edit{AddedRun: run, Ingested: e.versions.NewMemtable(), Slab: &blocked.Slab{ExpectedBytes: run.FilterBytes + run.PrefixFilterBytes}}
 	// Most of the work is done before other writers are held up.
-	if err := cmp.Or(e.versions.Admit(&edit), e.flushWrites()); err != nil {
+	if err := cmp.Or(e.versions.Admit(&edit), e.flushWrites(ctx)); err != nil {
 		return err
 	}
-	e.writing.Lock()
+	if err := e.lockWriting(ctx); err != nil {
+		return err
+	}
 	defer e.writing.Unlock()
 	if err := e.usable(); err != nil {
 		return err
 	}
-	if err := e.awaitFewerRuns(); err != nil {
+	if err := e.awaitFewerRuns(ctx); err != nil {
 		return err
 	}
 	if err := cmp.Or(e.flushAll(), context.Cause(ctx)); err != nil {
@@ -140,16 +142,18 @@ func (e *Engine) addIngested(ctx context.Context, out *compaction.Output, run *s
 }
 
 // awaitRoom holds an ingest back, as it would a write, until so many more bytes fit.
-func (e *Engine) awaitRoom(bytes int64) error {
+func (e *Engine) awaitRoom(ctx context.Context, bytes int64) error {
 	w := compaction.Write{Bytes: bytes, Adds: true}
 	if state, _ := e.state(e.versions.Disk.Measure()); state.HasRoom(w) {
 		return nil
 	}
-	e.writing.Lock()
+	if err := e.lockWriting(ctx); err != nil {
+		return err
+	}
 	defer e.writing.Unlock()
 	e.credit = 0
 	if err := e.usable(); err != nil {
 		return err
 	}
-	return e.makeRoom(w)
+	return e.makeRoom(ctx, w)
 }

@@ -34,17 +34,19 @@ func (e *Engine) SetLabel(label []byte) error {
 
 // Flush puts every earlier write in a table.
 func (e *Engine) Flush() error {
-	return e.do(context.Background(), func(context.Context) error {
+	return e.do(context.Background(), func(ctx context.Context) error {
 		defer e.versions.Sweep()
-		return e.flushWrites()
+		return e.flushWrites(ctx)
 	})
 }
 
-func (e *Engine) flushWrites() error {
-	e.writing.Lock()
+func (e *Engine) flushWrites(ctx context.Context) error {
+	if err := e.lockWriting(ctx); err != nil {
+		return err
+	}
 	err := e.usable()
 	if err == nil && e.live.Bytes() > 0 {
-		if err = e.awaitFewerRuns(); err == nil {
+		if err = e.awaitFewerRuns(ctx); err == nil {
 			err = e.awaitAndRotate()
 		}
 	}
@@ -55,13 +57,13 @@ func (e *Engine) flushWrites() error {
 	return e.awaitFlush()
 }
 
-func (e *Engine) awaitFewerRuns() error {
+func (e *Engine) awaitFewerRuns(ctx context.Context) error {
 	for retried := false; ; {
 		state, changed := e.look(compaction.Write{})
 		if !state.TooManyRuns() {
 			return nil
 		}
-		if err := e.awaitCompaction(state, changed, &retried); err != nil {
+		if err := e.awaitCompaction(ctx, state, changed, &retried); err != nil {
 			return err
 		}
 	}
@@ -112,7 +114,7 @@ func (e *Engine) Compact(ctx context.Context, bounds kv.Range) error {
 	return e.do(ctx, func(ctx context.Context) error {
 		e.versions.Clock.Believe()
 		// Without room to flush, compacting the tables may make it.
-		flushErr := e.flushWrites()
+		flushErr := e.flushWrites(ctx)
 		if flushErr != nil && !e.mayPass(flushErr) {
 			return flushErr
 		}
@@ -120,7 +122,7 @@ func (e *Engine) Compact(ctx context.Context, bounds kv.Range) error {
 			return err
 		}
 		if flushErr != nil {
-			if err := cmp.Or(e.flushWrites(), e.rewrite(ctx, bounds)); err != nil {
+			if err := cmp.Or(e.flushWrites(ctx), e.rewrite(ctx, bounds)); err != nil {
 				return err
 			}
 		}
@@ -206,7 +208,7 @@ func (e *Engine) Settle(ctx context.Context) error {
 		if e.options.ReadOnly {
 			return e.tidy(ctx)
 		}
-		if err := e.flushWrites(); err != nil {
+		if err := e.flushWrites(ctx); err != nil {
 			return err
 		}
 		e.mu.Lock()

@@ -244,7 +244,7 @@ func (c *rationed) count(entry *kv.Entry) *kv.Entry {
 	size := int64(len(entry.Key) + c.ValueLen() + kv.MaxEntryOverhead)
 	if size > c.left {
 		c.left = max(size, c.sorting.loader.bufferBytes/4)
-		c.err = c.sorting.e.awaitRoom(c.left)
+		c.err = c.sorting.e.awaitRoom(c.sorting.ctx, c.left)
 		if c.err != nil {
 			return nil
 		}

@@ -13,7 +13,8 @@ import (
 
 // makeRoom does what the policy wants done before a write: it replaces a full
 // memtable, and holds the writer back if flushes, compactions or the disk are behind.
-func (e *Engine) makeRoom(w compaction.Write) error {
+// ctx ends a wait for compactions, and must itself end when closing starts.
+func (e *Engine) makeRoom(ctx context.Context, w compaction.Write) error {
 	if w.Bytes <= e.credit && !e.logs.torn {
 		e.credit -= w.Bytes
 		return nil
@@ -34,7 +35,7 @@ func (e *Engine) makeRoom(w compaction.Write) error {
 		case compaction.AwaitFlush:
 			err = e.stall(true, e.awaitFlush)
 		case compaction.AwaitCompaction:
-			err = e.stall(true, func() error { return e.awaitCompaction(state, changed, &retried) })
+			err = e.stall(true, func() error { return e.awaitCompaction(ctx, state, changed, &retried) })
 		case compaction.Refuse:
 			err = errFull(state)
 		}
@@ -88,13 +89,13 @@ func (e *Engine) stall(counts bool, wait func() error) error {
 
 // awaitCompaction waits for a step. If none is under way because the last one
 // failed, that is tried again at once, but only once for each write.
-func (e *Engine) awaitCompaction(state *compaction.State, changed <-chan struct{}, retried *bool) error {
+func (e *Engine) awaitCompaction(ctx context.Context, state *compaction.State, changed <-chan struct{}, retried *bool) error {
 	if state.Compacting() {
 		select {
 		case <-changed:
 			return e.versions.Err()
-		case <-e.ctx.Done():
-			return context.Cause(e.ctx)
+		case <-ctx.Done():
+			return context.Cause(ctx)
 		}
 	}
 	e.mu.Lock()
@@ -113,4 +114,26 @@ func (e *Engine) awaitCompaction(state *compaction.State, changed <-chan struct{
 func errFull(state *compaction.State) error {
 	return fmt.Errorf("winnow: the store is full: it takes %d of %d bytes, %d of them for readers, snapshots and iterators, "+
 		"and keeps the rest for deletes and compaction: %w", state.Used, state.Volume(), state.Pinned, syscall.ENOSPC)
+}
+
+// lockWriting takes the writing lock, unless ctx ends while a stalled writer holds it.
+func (e *Engine) lockWriting(ctx context.Context) error {
+	if e.writing.TryLock() {
+		return nil
+	}
+	locked := make(chan struct{})
+	go func() {
+		e.writing.Lock()
+		select {
+		case locked <- struct{}{}:
+		case <-ctx.Done():
+			e.writing.Unlock()
+		}
+	}()
+	select {
+	case <-locked:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }

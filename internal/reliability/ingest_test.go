@@ -256,6 +256,31 @@ func TestAnIngestKeepsToTheVolume(t *testing.T) {
 	}
 }
 
+func TestAnIngestThatWaitsForRoomEndsWithItsContext(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var holdNext atomic.Bool
+		disk, release := vfs.NewMem(), make(chan struct{})
+		defer close(release)
+		db := open(t, storeDir, winnow.Options{MaxDiskBytes: 4 << 20, FS: vfs.Faulty(disk, func(op vfs.Op, name string) error {
+			if op == vfs.OpCreate && isTable(name) && holdNext.Swap(false) {
+				<-release
+			}
+			return nil
+		})})
+		succeed(t, db.Put([]byte("before"), nil), db.Flush())
+		// While a compaction is under way, room may yet come.
+		holdNext.Store(true)
+		go func() { _ = db.Compact(t.Context(), winnow.Range{}) }()
+		synctest.Wait()
+
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		failWith(t, ingestKeys(ctx, db, 10_000, scatteredKey, noise(newRand(1), 1000)), context.DeadlineExceeded)
+		wantNoStrayFiles(t, disk, db)
+		succeed(t, db.Put([]byte("after"), nil))
+	})
+}
+
 // Each file operation of an ingest fails in turn, and the power is cut before each.
 func TestAnIngestIsAllOrNothingAtEveryOperation(t *testing.T) {
 	const keys = 90
