@@ -46,15 +46,12 @@ func (c Compaction) Step(ctx context.Context, out *Output) (Step, error) {
 		stretch.End = tables[first].Bounds.Start
 	}
 
-	var merge kv.Merge
 	var tombstones []kv.Range
-	in := &Input{Cursor: &merge, Rest: stretch}
+	in := &Input{Cursor: Merge(c.Inputs, stretch), Rest: stretch}
 	for _, run := range c.Inputs {
-		if part := run.Overlapping(stretch); len(part) > 0 {
-			run := sstable.NewRun(run.ID, part)
-			merge.Sources = append(merge.Sources, run.Source(new(sstable.Cursor)))
-			tombstones = append(tombstones, run.RangeTombstones...)
-			in.tables = append(in.tables, part...)
+		for _, t := range run.Overlapping(stretch) {
+			tombstones = append(tombstones, t.RangeTombstones.Within(t.Bounds)...)
+			in.tables = append(in.tables, t)
 		}
 	}
 	in.RangeTombstones = kv.Union(tombstones)

@@ -41,9 +41,14 @@ func (s *sorter) add(refs ...ref) {
 // sortNewest empties the sorter, and returns its records in order of their keys.
 // Of equal keys it keeps the newest. They are good until it is next used.
 func (s *sorter) sortNewest(records *arena) []ref {
-	s.scratch = slices.Grow(s.scratch[:0], len(s.items))[:len(s.items)]
-	s.sorted, s.items = appendSorted(s.sorted[:0], records, s.items, s.scratch, 0), s.items[:0]
+	s.makeRoom()
+	s.sorted, s.items = appendSorted(s.sorted, records, s.items, s.scratch, 0), s.items[:0]
 	return s.sorted
+}
+
+func (s *sorter) makeRoom() {
+	s.scratch = slices.Grow(s.scratch[:0], len(s.items))[:len(s.items)]
+	s.sorted = slices.Grow(s.sorted[:0], len(s.items))
 }
 
 // appendSorted sorts items whose keys agree in their first depth bytes.
@@ -67,18 +72,29 @@ func appendSorted(dst []ref, records *arena, items, scratch []sortItem, depth in
 	}
 	depth += len(first)
 	for i := range items {
-		key := keyOf(i)
-		items[i].digit = kv.Abbreviate(key, depth)&^0xff | uint64(min(len(key)-depth, digitBytes+1))
+		items[i].digit = digitOf(keyOf(i), depth)
 	}
+	return appendByDigits(dst, records, items, scratch, depth)
+}
+
+func digitOf(key []byte, depth int) uint64 {
+	return kv.Abbreviate(key, depth)&^0xff | uint64(min(len(key)-depth, digitBytes+1))
+}
+
+// appendByDigits is appendSorted for items that have their digits at depth.
+func appendByDigits(dst []ref, records *arena, items, scratch []sortItem, depth int) []ref {
 	sortByDigit(items, scratch)
 	for len(items) > 0 {
 		n := 1
 		for n < len(items) && items[n].digit == items[0].digit {
 			n++
 		}
-		if n > 1 && items[0].digit&0xff > digitBytes {
+		switch {
+		case n == 1:
+			dst = append(dst, items[0].at)
+		case items[0].digit&0xff > digitBytes:
 			dst = appendSorted(dst, records, items[:n], scratch, depth+digitBytes)
-		} else {
+		default:
 			dst = append(dst, slices.MaxFunc(items[:n], func(a, b sortItem) int { return cmp.Compare(a.at, b.at) }).at)
 		}
 		items = items[n:]

@@ -17,6 +17,9 @@ import (
 // cannot serve cheap; larger ones compress better.
 const blockBytes = 2 << 10
 
+// largeBlockBytes takes fewer checksums and a smaller index, and keeps within maxKeysBytes.
+const largeBlockBytes = 8 << 10
+
 // maxKeysBytes bounds a keys section before its last key, and so the memory
 // that decoding one takes.
 const maxKeysBytes = 16 << 10

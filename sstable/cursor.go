@@ -47,6 +47,7 @@ type place struct {
 	window       []byte
 	windowOffset int64
 	readAhead    int64
+	bulkBytes    int64 // unless 0, the size of every window
 }
 
 // buffers outlast a cursor's use on one run.
@@ -269,9 +270,12 @@ func (c *Cursor) readBlock(block int) (err error) {
 	if start < c.windowOffset || end > c.windowOffset+int64(len(c.window)) || c.window == nil {
 		// A short scan reads only its blocks.
 		from, to := start, end
-		if ahead := c.readAhead &^ (minReadAhead - 1); c.dir == kv.Forward {
+		switch ahead := c.readAhead &^ (minReadAhead - 1); {
+		case c.bulkBytes > 0:
+			to = c.bulkEnd(block)
+		case c.dir == kv.Forward:
 			to = min(end+ahead, t.filterOffset)
-		} else {
+		default:
 			from = max(start-ahead, 0)
 		}
 		c.windowOffset, c.readAhead = from, min(c.readAhead+to-from, maxReadAhead)

@@ -11,7 +11,8 @@ import (
 	"github.com/winnow/winnow/kv"
 )
 
-// writeBytes is how much is gathered for one write to the file.
+// writeBytes is how much is gathered for one write to the file. Writes end at
+// multiples of it, which lets the page cache take them in large pieces.
 const writeBytes = 256 << 10
 
 // WriterOptions say how to write a table.
@@ -20,6 +21,8 @@ type WriterOptions struct {
 	BitsPerKey        float64 // 0: no filters
 	Compress          bool
 	PrefixRule        kv.PrefixRule
+	// LargeBlocks suit a table that will only be read from end to end.
+	LargeBlocks bool
 }
 
 // A Writer writes tables, one after another, reusing its buffers. Start begins
@@ -33,6 +36,7 @@ type Writer struct {
 	written          int64
 	pending          []byte // follows what is written
 	block            blockBuilder
+	blockBytes       int
 	lastKey          []byte
 	filter, prefixes filterBuilder
 	valueFiles       kv.Tally
@@ -51,6 +55,10 @@ func (w *Writer) Start(file io.Writer, options WriterOptions) {
 		sections: w.sections[:0], starts: w.starts[:0], startEnds: w.startEnds[:0],
 	}
 	w.meta.ID, w.meta.Epoch = options.ID, options.Epoch
+	w.blockBytes = blockBytes
+	if options.LargeBlocks {
+		w.blockBytes = largeBlockBytes
+	}
 }
 
 // Size returns about how large the data blocks are so far.
@@ -78,7 +86,7 @@ func (w *Writer) Add(entry *kv.Entry, value []byte) {
 		return
 	}
 	// A large value gets a block of its own, so that its neighbours stay cheap to read.
-	if w.block.size() >= blockBytes || len(value) >= blockBytes {
+	if w.block.size() >= w.blockBytes || len(value) >= w.blockBytes {
 		w.endBlock()
 	}
 	if w.options.BitsPerKey > 0 {
@@ -118,18 +126,19 @@ func (w *Writer) endBlock() {
 func (w *Writer) section(extended []byte) {
 	w.pending = kv.AppendChecksum(extended, len(w.pending), seed(w.options.Number, w.offset()))
 	if len(w.pending) >= writeBytes {
-		w.flush()
+		w.flush(len(w.pending) / writeBytes * writeBytes)
 	}
 }
 
-func (w *Writer) flush() {
+// flush writes the first n pending bytes.
+func (w *Writer) flush(n int) {
 	if w.err == nil && w.offset() > maxTableBytes {
 		w.err = errors.New("sstable: a table cannot pass 4 GiB")
 	}
 	if w.err == nil {
-		_, w.err = w.file.Write(w.pending)
+		_, w.err = w.file.Write(w.pending[:n])
 	}
-	w.written, w.pending = w.offset(), w.pending[:0]
+	w.written, w.pending = w.written+int64(n), append(w.pending[:0], w.pending[n:]...)
 }
 
 // NoteClipped records that the numbered tables are dead below key, once this
@@ -160,7 +169,7 @@ func (w *Writer) Finish(tombstones kv.Ranges) error {
 	w.section(m.append(w.pending))
 	footer := kv.Offsets(binary.LittleEndian.AppendUint64(nil, w.options.Number)).Append(metaOffset)
 	w.pending = format.AppendMagic(append(w.pending, kv.AppendChecksum(footer, 0, 0)...))
-	w.flush()
+	w.flush(len(w.pending))
 	w.file, w.meta = nil, meta{} // the writer may be kept for its buffers
 	return w.err
 }

@@ -15,8 +15,11 @@ import (
 )
 
 // An ingest writes one run with no log, and adds it by one edit. Its caller fills
-// and sorts one buffer while another goroutine writes the last (sorting.go). Only
-// that one is a task, so Close never waits for the caller.
+// and sorts one buffer while other goroutines write the last (sorting.go). Only
+// those are a task, so Close never waits for the caller.
+
+// buffers is how many an ingest has, each the size of a memtable.
+const buffers = 2
 
 var errIngestEnded = fmt.Errorf("the ingest has ended: %w", kv.ErrClosed)
 
@@ -26,7 +29,7 @@ type Loader struct {
 	ctx         context.Context
 	bufferBytes int64
 	filling     *memtable.Buffer
-	full, empty chan *memtable.Buffer
+	full, spent chan *memtable.Buffer
 }
 
 // Ingest adds what fill puts as the newest run.
@@ -36,8 +39,14 @@ func (e *Engine) Ingest(ctx context.Context, fill func(*Loader) error) error {
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	state, _ := e.state(e.versions.Disk.Measure())
-	l := &Loader{e, ctx, state.Sizes().Memtable, memtable.NewBuffer(), make(chan *memtable.Buffer), make(chan *memtable.Buffer, 2)}
-	l.empty <- memtable.NewBuffer()
+	l := &Loader{
+		e: e, ctx: ctx, bufferBytes: state.Sizes().Memtable,
+		full: make(chan *memtable.Buffer), spent: make(chan *memtable.Buffer, buffers),
+	}
+	for range buffers {
+		l.spent <- memtable.NewBuffer(l.bufferBytes)
+	}
+	l.filling = <-l.spent
 
 	var writing sync.WaitGroup
 	var writeErr error
@@ -50,7 +59,8 @@ func (e *Engine) Ingest(ctx context.Context, fill func(*Loader) error) error {
 	if err := fill(l); err != nil {
 		return err
 	}
-	if l.filling.Bytes() == 0 || l.handOver() == nil {
+	// After a Put that the context ended, the buffer may no longer be the caller's.
+	if ctx.Err() == nil && l.handOver() == nil {
 		close(l.full)
 	}
 	writing.Wait()
@@ -70,17 +80,30 @@ func (l *Loader) Put(entry *kv.Entry) error {
 		entry.Start(now)
 	}
 	l.filling.Add(entry)
-	if l.filling.Bytes() < l.bufferBytes {
+	if !l.filling.Full() {
 		return nil
 	}
-	return l.handOver()
+	if err := l.handOver(); err != nil {
+		return err
+	}
+	select {
+	case l.filling = <-l.spent:
+		l.filling.Reset()
+		return nil
+	case <-l.ctx.Done():
+		return context.Cause(l.ctx)
+	}
 }
 
+// handOver gives up the buffer that was being filled.
 func (l *Loader) handOver() error {
+	if l.filling.Empty() {
+		l.spent <- l.filling
+		return nil
+	}
 	l.filling.Sort()
 	select {
 	case l.full <- l.filling:
-		l.filling = <-l.empty // the writer gives one back before it takes another
 		return nil
 	case <-l.ctx.Done():
 		return context.Cause(l.ctx)
@@ -91,13 +114,14 @@ func (l *Loader) handOver() error {
 const epochLead = 1 << 12
 
 func (e *Engine) writeIngest(ctx context.Context, l *Loader) error {
-	s := &sorting{e: e, ctx: ctx, loader: l, epoch: e.versions.NextNumber.Load() + epochLead, result: new(compaction.Output)}
+	s := &sorting{e: e, loader: l, asking: make(chan struct{}, 1), result: new(compaction.Output)}
+	s.ctx, s.fail = context.WithCancelCause(ctx)
+	defer s.fail(nil)
 	run, err := s.write()
 	if err == nil && run != nil {
 		err = e.addIngested(ctx, s.result, run)
 	}
 	if err != nil {
-		err = e.failIfUnsynced(err)
 		e.versions.Abandon(s.result.Discard()...)
 	}
 	return err

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"runtime"
 	"slices"
 	"sync"
@@ -18,71 +17,71 @@ import (
 const (
 	// maxSpills of one tier are merged into one of the next, which bounds the memory of a merge.
 	maxSpills = 64
-	// The last merge is cut by key into parts that run side by side: maxParts at most, of minPartBytes at least.
-	maxParts     = 4
-	minPartBytes = 16 << 20
+	// A buffer is spilled to about so many tables, so that a merge can delete them as it goes.
+	tablesPerSpill     = 16
+	minSpillTableBytes = 1 << 20
+	// A merge is cut by key into parts that run side by side: maxParts at most, of minPartBytes
+	// at least. A processor has two, so that it works on one while the other waits for the disk.
+	maxParts          = 4
+	minPartBytes      = 16 << 20
+	partsPerProcessor = 2
 )
 
 // A sorting is the external merge sort of an ingest.
 //
 // As long as each buffer follows on from the last, they go straight to the run's
-// own tables. Any later buffer is spilled to a plain table that is never synced,
+// own tables. Any later buffer is spilled to plain tables that are never synced,
 // and all are merged at the end. Large values go to their own files at once.
 type sorting struct {
 	e      *Engine
 	ctx    context.Context
+	fail   context.CancelCauseFunc // ends ctx, so that the other writers stop too
 	loader *Loader
-	epoch  uint64
+
+	buffer  *memtable.Buffer // sorted; nil after the last
+	spills  []*spill         // newest first
+	writers sync.WaitGroup
+	asking  chan struct{} // held by the writer that asks for room
+
+	mu     sync.Mutex
 	result *compaction.Output // owns the run's files
-
-	buffer *memtable.Buffer // sorted; nil after the last
-	spills []spill          // newest first
-}
-
-type spill struct {
-	*sstable.Run
-	out  *compaction.Output
-	tier int
+	err    error              // the writers'
 }
 
 // write returns the run, or nil if there were no entries.
 func (s *sorting) write() (*sstable.Run, error) {
-	defer func() { s.discard(len(s.spills)) }()
+	defer func() {
+		s.writers.Wait()
+		s.discard(s.spills, kv.Range{})
+	}()
 	if err := s.nextBuffer(); err != nil || s.buffer == nil {
 		return nil, err
 	}
 	keys := int64(s.buffer.Keys())
-	if s.buffer.Bytes() >= s.loader.bufferBytes { // there is no knowing how many more will come
+	if s.buffer.Full() { // there is no knowing how many more will come
 		keys *= maxSpills
 	}
-	if err := s.spill(s.finalOutput(keys), &inOrder{Cursor: s.buffer, sorting: s}, 0, 0); err != nil {
-		return nil, err
+	first := s.finalOutput(keys)
+	run := s.writeRun(first, &rationed{Cursor: &inOrder{Cursor: s.buffer, sorting: s}, sorting: s})
+	if s.err != nil || s.buffer == nil {
+		s.result.Take(first)
+		return run, s.err
 	}
-	if first := s.spills[0]; s.buffer == nil {
-		s.result.Take(first.out)
-		return first.Run, nil
-	}
+	s.addSpill(0).take(first, run)
 	for s.buffer != nil {
-		err := s.spill(s.temporaryOutput(), s.buffer, 0, 0)
-		for err == nil && len(s.spills) >= maxSpills && s.spills[maxSpills-1].tier == s.spills[0].tier {
-			err = s.spill(s.temporaryOutput(), mergeOf(s.spills[:maxSpills]), s.spills[0].tier+1, maxSpills)
-		}
-		if err != nil {
-			return nil, err
-		}
-		if err := s.nextBuffer(); err != nil {
+		if err := s.spillBuffer(); err != nil {
 			return nil, err
 		}
 	}
-	return s.mergeAll()
+	s.writers.Wait()
+	for range buffers { // the caller has finished with them
+		(<-s.loader.spent).Release()
+	}
+	return s.merge(s.result, s.finalOutput, s.spills)
 }
 
-// nextBuffer gives the loader its last buffer back, and takes its next.
+// nextBuffer takes the loader's next buffer.
 func (s *sorting) nextBuffer() error {
-	if s.buffer != nil {
-		s.buffer.Reset()
-		s.loader.empty <- s.buffer
-	}
 	select {
 	case s.buffer = <-s.loader.full:
 		return nil
@@ -91,93 +90,127 @@ func (s *sorting) nextBuffer() error {
 	}
 }
 
+// spillBuffer starts to write the buffer as the newest spill, and takes the next.
+func (s *sorting) spillBuffer() error {
+	buffer, spilled := s.buffer, s.addSpill(0)
+	s.writers.Go(func() {
+		out := s.temporaryOutput(0)
+		out.Sizes.Table = min(out.Sizes.Table, max(s.loader.bufferBytes/tablesPerSpill, minSpillTableBytes))
+		spilled.take(out, s.writeRun(out, &rationed{Cursor: buffer, sorting: s}))
+		s.loader.spent <- buffer
+	})
+	for len(s.spills) >= maxSpills && s.spills[maxSpills-1].tier == s.spills[0].tier {
+		inputs, out := s.spills[:maxSpills], new(compaction.Output)
+		run, err := s.merge(out, s.temporaryOutput, inputs)
+		s.spills = s.spills[maxSpills:]
+		s.addSpill(inputs[0].tier+1).take(out, run)
+		if err != nil {
+			return err
+		}
+	}
+	return s.nextBuffer()
+}
+
+func (s *sorting) addSpill(tier int) *spill {
+	s.spills = slices.Insert(s.spills, 0, &spill{tier: tier})
+	return s.spills[0]
+}
+
 func (s *sorting) finalOutput(keys int64) *compaction.Output {
 	out := s.e.newOutput(compaction.Prospect{Keys: keys, Others: s.e.versions.Current().Runs}, false)
 	// What lies beneath the run is not known yet, so an entry that has expired is kept to hide it.
-	out.Now, out.Options.Epoch = kv.Never, s.epoch
+	out.Now, out.Options.Epoch = kv.Never, s.e.versions.NextNumber.Load()+epochLead
 	return out
 }
 
-func (s *sorting) temporaryOutput() *compaction.Output {
-	out := s.finalOutput(0)
-	out.Temporary, out.Options = true, sstable.WriterOptions{}
+func (s *sorting) temporaryOutput(keys int64) *compaction.Output {
+	out := s.finalOutput(keys)
+	out.Temporary, out.Options = true, sstable.WriterOptions{LargeBlocks: true}
 	return out
 }
 
-// spill writes a cursor's entries as the newest spill, which replaces so many others.
-func (s *sorting) spill(out *compaction.Output, cursor kv.Cursor, tier, replaced int) error {
-	run, err := s.writeRun(out, cursor, kv.Range{})
+// writeRun leaves out with its tables only, or after a failure with nothing. It is safe for concurrent use.
+func (s *sorting) writeRun(out *compaction.Output, in *rationed) *sstable.Run {
+	run, err := out.WriteRun(s.ctx, &compaction.Input{Cursor: in, Rest: in.bounds})
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.result.TakeValues(out)
-	s.discard(replaced)
-	s.spills = slices.Insert(s.spills, 0, spill{run, out, tier})
-	return err
-}
-
-func (s *sorting) writeRun(out *compaction.Output, cursor kv.Cursor, bounds kv.Range) (*sstable.Run, error) {
-	return out.WriteRun(s.ctx, &compaction.Input{Cursor: &rationed{Cursor: cursor, sorting: s}, Rest: bounds})
-}
-
-// discard deletes the newest spills.
-func (s *sorting) discard(n int) {
-	for _, spent := range s.spills[:n] {
-		s.e.versions.Abandon(spent.out.Discard()...)
+	if err != nil {
+		err = s.e.failIfUnsynced(err)
+		s.fail(err)
+		s.err = cmp.Or(s.err, err)
+		s.e.versions.Abandon(out.Discard()...)
 	}
-	s.spills = s.spills[n:]
+	return run
 }
 
-func mergeOf(spills []spill) *kv.Merge {
-	merge := new(kv.Merge)
+// awaitRoom lets one writer at a time compete with the store's for room.
+func (s *sorting) awaitRoom(bytes int64) error {
+	s.asking <- struct{}{}
+	defer func() { <-s.asking }()
+	return s.e.awaitRoom(s.ctx, bytes)
+}
+
+// discard deletes the spills' tables within bounds.
+func (s *sorting) discard(spills []*spill, bounds kv.Range) {
 	for _, spilled := range spills {
-		merge.Sources = append(merge.Sources, spilled.Source(new(sstable.Cursor)))
+		spilled.discard(s.e.versions, bounds)
 	}
-	return merge
 }
 
-func (s *sorting) mergeAll() (*sstable.Run, error) {
-	s.loader.filling, s.loader.empty = nil, nil // the caller has finished with them
-	var keys, size int64
-	for _, spilled := range s.spills {
-		keys, size = keys+spilled.Entries, size+spilled.Bytes
+// merge makes one run of spills, and deletes them. into takes its files.
+func (s *sorting) merge(into *compaction.Output, newOutput func(keys int64) *compaction.Output, spills []*spill) (*sstable.Run, error) {
+	defer s.discard(spills, kv.Range{})
+	s.writers.Wait()
+	if s.err != nil {
+		return nil, s.err
 	}
-	parts, err := s.cut(int(min(int64(runtime.GOMAXPROCS(0)), maxParts, size/minPartBytes)))
+	var runs []*sstable.Run
+	var keys, size int64
+	for _, spilled := range spills {
+		runs, keys, size = append(runs, spilled.run), keys+spilled.run.Entries, size+spilled.run.Bytes
+	}
+	parts, err := cut(runs, size)
 	if err != nil {
 		return nil, err
 	}
-	outputs, errs := make([]*compaction.Output, len(parts)), make([]error, len(parts))
-	var merging sync.WaitGroup
+	outputs := make([]*compaction.Output, len(parts))
 	for i, part := range parts {
-		outputs[i] = s.finalOutput(keys)
-		merging.Go(func() { _, errs[i] = s.writeRun(outputs[i], mergeOf(s.spills), part) })
+		outputs[i] = newOutput(keys)
+		s.writers.Go(func() {
+			s.writeRun(outputs[i], &rationed{Cursor: compaction.Merge(runs, part), sorting: s, bounds: part, spills: spills})
+		})
 	}
-	merging.Wait()
+	s.writers.Wait()
 	for _, out := range outputs {
-		s.result.Take(out)
+		into.Take(out)
 	}
-	if err := errors.Join(errs...); err != nil {
-		return nil, err
+	if s.err != nil {
+		return nil, s.err
 	}
-	return sstable.NewRun(s.e.versions.NextNumber.Add(1)-1, sstable.Whole(s.result.Tables...)), nil
+	return sstable.NewRun(s.e.versions.NextNumber.Add(1)-1, sstable.Whole(into.Tables...)), nil
 }
 
-// cut divides the keys into up to n ranges, with about as much in each.
-func (s *sorting) cut(n int) ([]kv.Range, error) {
-	const samples, perTable = 1024, 16
+// cut divides the keys of runs that take size bytes into parts, with about as much in each.
+func cut(runs []*sstable.Run, size int64) ([]kv.Range, error) {
+	const samples = 512
 	parts := []kv.Range{{}}
+	n := int(min(int64(partsPerProcessor*runtime.GOMAXPROCS(0)), maxParts, size/minPartBytes))
 	if n < 2 {
 		return parts, nil
 	}
-	var tables []sstable.Slice
-	for _, spilled := range s.spills {
-		tables = append(tables, spilled.Tables...)
-	}
 	var keys [][]byte
-	for _, table := range spread(tables, samples/perTable) {
-		entries, err := table.Sample(perTable)
-		if err != nil {
-			return nil, err
-		}
-		for _, entry := range entries {
-			keys = append(keys, entry.Key)
+	var passed int64
+	for _, run := range runs {
+		for _, table := range run.Tables {
+			passed += table.Size
+			entries, err := table.Sample(int(passed*samples/size) - len(keys))
+			if err != nil {
+				return nil, err
+			}
+			for _, entry := range entries {
+				keys = append(keys, entry.Key)
+			}
 		}
 	}
 	slices.SortFunc(keys, bytes.Compare)
@@ -210,6 +243,7 @@ func (c *inOrder) Step() *kv.Entry {
 		return c.entry
 	}
 	last = bytes.Clone(last)
+	c.sorting.loader.spent <- c.sorting.buffer
 	c.err = c.sorting.nextBuffer()
 	if c.err != nil || c.sorting.buffer == nil {
 		return nil
@@ -223,10 +257,13 @@ func (c *inOrder) Step() *kv.Entry {
 
 func (c *inOrder) Err() error { return c.err }
 
-// rationed waits for room on the volume before it shows more entries.
+// rationed waits for room on the volume before it shows more entries. It first
+// deletes what it has passed of the spills that it reads.
 type rationed struct {
 	kv.Cursor
 	sorting *sorting
+	bounds  kv.Range
+	spills  []*spill
 	left    int64
 	err     error
 }
@@ -243,8 +280,12 @@ func (c *rationed) count(entry *kv.Entry) *kv.Entry {
 	}
 	size := int64(len(entry.Key) + c.ValueLen() + kv.MaxEntryOverhead)
 	if size > c.left {
+		passed := kv.Range{Start: c.bounds.Start, End: entry.Key}
+		if len(entry.Key) > 0 { // or else the range would have no end
+			c.sorting.discard(c.spills, passed.Intersect(c.bounds))
+		}
 		c.left = max(size, c.sorting.loader.bufferBytes/4)
-		c.err = c.sorting.e.awaitRoom(c.sorting.ctx, c.left)
+		c.err = c.sorting.awaitRoom(c.left)
 		if c.err != nil {
 			return nil
 		}

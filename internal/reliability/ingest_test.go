@@ -98,11 +98,40 @@ func TestAnIngestOfManyBuffersIsOneRunInWhichTheLastWins(t *testing.T) {
 
 func TestALargeIngestIsMergedInParts(t *testing.T) {
 	skipIfShort(t)
-	const keys = 40_000
-	db := open(t, storeDir, roomy(vfs.NewMem()))
+	const keys = 80_000 // over 64 buffers, so a merge of spills is in parts too
+	disk := vfs.NewMem()
+	opts := roomy(disk)
+	opts.TableBytes = 128 << 10 // so that one part deletes tables beside another's
+	db := open(t, storeDir, opts)
 	succeed(t, ingestKeys(t.Context(), db, keys, scatteredKey, valueText[:1000]), db.Verify(t.Context()))
 	if n := countKeys(t, db); n != keys {
 		t.Errorf("there are %d keys", n)
+	}
+	wantNoStrayFiles(t, disk, db)
+}
+
+func TestAMergeDeletesSpillsAsItGoes(t *testing.T) {
+	skipIfShort(t)
+	const keys, valueBytes = 30_000, 1000
+	var tables, peak atomic.Int64
+	opts := winnow.Options{MemtableBytes: 8 << 20, TableBytes: 1 << 20}
+	opts.FS = vfs.Faulty(vfs.NewMem(), func(op vfs.Op, name string) error {
+		if op == vfs.OpCreate && isTable(name) {
+			peak.Store(max(peak.Load(), tables.Add(1)))
+		} else if op == vfs.OpRemove && isTable(name) {
+			tables.Add(-1)
+		}
+		return nil
+	})
+	db, values := open(t, storeDir, opts), noise(newRand(1), keys*valueBytes)
+	succeed(t, db.Ingest(t.Context(), func(l *winnow.Loader) (err error) {
+		for i := 0; i < keys && err == nil; i++ {
+			err = l.Put(scatteredKey(i), values[i*valueBytes:][:valueBytes])
+		}
+		return err
+	}))
+	if kept := tables.Load(); peak.Load() > kept*3/2 || countKeys(t, db) != keys {
+		t.Errorf("there were %d tables at once, and %d in the end", peak.Load(), kept)
 	}
 }
 
