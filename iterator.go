@@ -35,7 +35,13 @@ type Iterator struct {
 	dir      kv.Direction  // 0 before the first move
 	err      error         // once closed
 	coverage *txn.Coverage // nil outside a transaction
-	lent     [][]byte      // under the race detector, what Key and Value have returned
+	lent     *loan         // under the race detector, what Key and Value have returned
+}
+
+// A loan is one of a list, since a slice would keep Iterators from being compared.
+type loan struct {
+	data    []byte
+	earlier *loan
 }
 
 // lend returns data for the caller to use until the next move. Under the race
@@ -44,7 +50,7 @@ type Iterator struct {
 func (it *Iterator) lend(data []byte) []byte {
 	if raceEnabled {
 		data = slices.Clip(bytes.Clone(data))
-		it.lent = append(it.lent, data)
+		it.lent = &loan{data, it.lent}
 	}
 	return data
 }
@@ -59,12 +65,11 @@ func (it *Iterator) moved(entry *kv.Entry) bool {
 
 func (it *Iterator) land(entry *kv.Entry) bool {
 	if raceEnabled {
-		for _, data := range it.lent {
-			for i := range data {
-				data[i] = 0xdb
+		for ; it.lent != nil; it.lent = it.lent.earlier {
+			for i := range it.lent.data {
+				it.lent.data[i] = 0xdb
 			}
 		}
-		it.lent = nil
 	}
 	it.entry = entry
 	return entry != nil
