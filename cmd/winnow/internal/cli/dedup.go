@@ -23,6 +23,7 @@ type dedupCommand struct {
 	ttl        time.Duration
 	dryRun     bool
 	outputPath string
+	bulk       bool // see chooseBulk
 	stored     int64
 }
 
@@ -71,6 +72,7 @@ func (d *dedupCommand) run(cmd *cobra.Command, args []string) error {
 		run = d.runDry
 	}
 	d.out = outputOf(cmd)
+	d.chooseBulk(cmd)
 	if err := run(cmd, args[0]); err != nil {
 		return err
 	}
@@ -84,7 +86,7 @@ func (d *dedupCommand) runStreaming(cmd *cobra.Command, dir string) error {
 		if err := d.bind(db, addsKeys); err != nil {
 			return err
 		}
-		err := d.sift(cmd, sieve.Stores{db}, func(writes *winnow.Batch) error {
+		err := d.sift(cmd, sieve.Stores{db}, func(s *sieve.Sifted) error {
 			// The keys may reach the disk at any moment, so their records must be there first.
 			if err := d.out.sync(); err != nil {
 				return err
@@ -92,7 +94,7 @@ func (d *dedupCommand) runStreaming(cmd *cobra.Command, dir string) error {
 			if err := setLabel(db, d.label); err != nil {
 				return err
 			}
-			if err := db.Apply(writes); err != nil {
+			if err := s.StoreIn(db); err != nil {
 				return err
 			}
 			d.stored = d.printed
@@ -108,7 +110,7 @@ func (d *dedupCommand) runStreaming(cmd *cobra.Command, dir string) error {
 
 // sift prints the records that are not repeats, and after each batch has remember
 // add their keys to stores. PutManyIfAbsent would store them before they were printed.
-func (d *dedupCommand) sift(cmd *cobra.Command, stores sieve.Stores, remember func(*winnow.Batch) error) error {
+func (d *dedupCommand) sift(cmd *cobra.Command, stores sieve.Stores, remember func(*sieve.Sifted) error) error {
 	lifetime, err := d.lifetime()
 	if err != nil {
 		return err
@@ -120,7 +122,7 @@ func (d *dedupCommand) sift(cmd *cobra.Command, stores sieve.Stores, remember fu
 	defer near.report(cmd)
 	defer func() { d.noMerge = d.noMerge || d.printed >= manyKeys }()
 	dedup := sieve.NewDedup(stores, expireAfter(lifetime))
-	err = d.each(cmd, d.out.progressWriter(cmd), func(b *records.Batch) error {
+	err = d.eachBatch(cmd, func(b *records.Batch) error {
 		repeats, err := d.findRepeats(dedup, b)
 		if err != nil {
 			return err
@@ -129,7 +131,7 @@ func (d *dedupCommand) sift(cmd *cobra.Command, stores sieve.Stores, remember fu
 			return err
 		}
 		return dedup.Remember(func(s *sieve.Sifted) error {
-			if err := remember(&s.Writes); err != nil {
+			if err := remember(s); err != nil {
 				return err
 			}
 			return near.check(s.Keys, s.Found, addsKeys)

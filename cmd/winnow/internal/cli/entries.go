@@ -38,20 +38,28 @@ const (
 	hugeBytes = 16 << 20
 )
 
-// store takes the quicker way into the store in dir.
-func (e entries) store(cmd *cobra.Command, dir string) error {
+// unpackedSize guesses how much text the files hold.
+func (in *input) unpackedSize() int64 {
 	var size int64
-	for _, f := range e.files {
+	for _, f := range in.files {
 		if _, compression := records.Extensions(f.path); compression != "" {
 			size += unpackedRatio * f.info.Size()
 		} else {
 			size += f.info.Size()
 		}
 	}
+	return size
+}
+
+// isBulk reports whether the input is files that are large enough to repay an ingest.
+func (in *input) isBulk() bool { return in.isRegular() && in.unpackedSize() >= bulkBytes }
+
+// store takes the quicker way into the store in dir.
+func (e entries) store(cmd *cobra.Command, dir string) error {
 	// A pipe's records must be stored as they come. Batches fit on a tighter volume.
-	if e.isRegular() && size >= bulkBytes {
+	if e.isBulk() {
 		free, err := vfs.FreeBytes(vfs.OS, dir)
-		if err == nil && free > ingestRoom*size+e.db.Stats().DiskBytes/3 {
+		if err == nil && free > ingestRoom*e.unpackedSize()+e.db.Stats().DiskBytes/3 {
 			return e.ingest(cmd)
 		}
 	}

@@ -46,6 +46,12 @@ func (o *output) line(p []byte) {
 
 func (o *output) Flush() error { return o.buf.Flush() }
 
+// isRegular reports whether the output is a file, which never waits for a reader.
+func (o *output) isRegular() bool {
+	info, err := o.file.Stat()
+	return err == nil && info.Mode().IsRegular()
+}
+
 // sync makes what was flushed survive power loss, if it went to a file.
 func (o *output) sync() error {
 	if info, err := o.file.Stat(); err != nil || !info.Mode().IsRegular() {

@@ -26,7 +26,11 @@ func (d *dedupCommand) withPending(dir string, use func(pending *winnow.DB) erro
 	if err := os.RemoveAll(dir); err != nil {
 		return err
 	}
-	err := withStore(dir, winnow.Options{NoSync: true, MemtableBytes: d.options.MemtableBytes}, use)
+	opts := winnow.Options{NoSync: true, MemtableBytes: d.options.MemtableBytes}
+	if d.bulk {
+		opts.TableBytes, opts.FilterPolicy, opts.FilterBitsPerKey = bulkTableBytes, winnow.EqualBits, bulkFilterBits
+	}
+	err := withStore(dir, opts, use)
 	return cmp.Or(err, os.RemoveAll(dir))
 }
 
@@ -51,7 +55,7 @@ func (d *dedupCommand) siftDry(cmd *cobra.Command, db *winnow.DB) error {
 		if db != nil {
 			stores = append(stores, db)
 		}
-		return d.sift(cmd, stores, pending.Apply)
+		return d.sift(cmd, stores, func(s *sieve.Sifted) error { return s.StoreIn(pending) })
 	})
 	return cmp.Or(err, os.Remove(temp))
 }
@@ -86,7 +90,8 @@ func (d *dedupCommand) runToFile(cmd *cobra.Command, dir string) error {
 		defer file.abandon()
 		d.out = newOutput(cmd.Context(), file.File)
 		return d.withPending(within(dir, pendingName), func(pending *winnow.DB) error {
-			if err := d.sift(cmd, sieve.Stores{pending, db}, pending.Apply); err != nil {
+			remember := func(s *sieve.Sifted) error { return s.StoreIn(pending) }
+			if err := d.sift(cmd, sieve.Stores{pending, db}, remember); err != nil {
 				return err
 			}
 			if err := file.commit(); err != nil {

@@ -114,7 +114,7 @@ func NewGathering(records int) *Batch {
 	return &Batch{Keys: make([][]byte, 0, records), Texts: make([][]byte, 0, records), arena: make([]byte, 0, maxGatheredBytes)}
 }
 
-// Gather adds a copy of other's keys and texts to a batch from NewGathering.
+// Gather adds a copy of other's keys, texts and times to a batch from NewGathering.
 // If they are too large for that, it adds nothing and reports false.
 func (b *Batch) Gather(other *Batch) bool {
 	if other.Header != nil || other.huge.inUse() || len(b.arena) > maxGatheredBytes-2*ordinaryBytes {
@@ -129,6 +129,7 @@ func (b *Batch) Gather(other *Batch) bool {
 		}
 		b.Keys, b.Texts = append(b.Keys, key), append(b.Texts, text)
 	}
+	b.Times = append(b.Times, other.Times...)
 	return true
 }
 

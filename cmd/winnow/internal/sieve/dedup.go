@@ -18,7 +18,6 @@ const minBackgroundWrites = 4096
 // well as in the stores.
 type Dedup struct {
 	stores Stores
-	expiry []winnow.PutOption
 	run    uint64 // tells the event times of this run from those of earlier ones
 
 	current, previous *Sifted
@@ -26,26 +25,17 @@ type Dedup struct {
 	repeats           []bool
 }
 
-// Sifted is what a batch of records has for the store.
-type Sifted struct {
-	Keys   [][]byte     // each once
-	Found  []bool       // which of them had come before the batch
-	Writes winnow.Batch // to remember the records that were not repeats
-
-	distinct Distinct
-	values   [][]byte // of Keys after the batch, if they are timed
-}
-
 // NewDedup returns a Dedup whose writes have the given expiry.
 func NewDedup(stores Stores, expiry ...winnow.PutOption) *Dedup {
-	return &Dedup{stores: stores, expiry: expiry, run: rand.Uint64(), current: new(Sifted), previous: new(Sifted)}
+	room := new(sortRoom)
+	newSifted := func() *Sifted { return &Sifted{expiry: expiry, distinct: Distinct{sort: room}} }
+	return &Dedup{stores: stores, run: rand.Uint64(), current: newSifted(), previous: newSifted()}
 }
 
 // begin starts a batch, and reports whether the stores may yet lack the one before.
 func (d *Dedup) begin(keys [][]byte) (s *Sifted, overlaps bool) {
 	s = d.current
-	s.Keys = s.distinct.Find(keys)
-	s.Writes.Reset()
+	s.reset(keys)
 	d.repeats = resized(d.repeats, len(keys))
 	return s, d.storing != nil && len(d.storing) == 0
 }
@@ -63,12 +53,10 @@ func (d *Dedup) Sift(keys [][]byte) (repeats []bool, err error) {
 			s.Found[place] = true
 		}
 	}
-	var unseen int32 // the place of the next distinct key
-	for i, place := range s.distinct.places {
-		d.repeats[i] = place < unseen || s.Found[place]
-		unseen = max(unseen, place+1)
+	for i, place := range s.distinct.records() {
+		d.repeats[i] = s.Found[place] || s.printed[place]
 		if !d.repeats[i] {
-			s.Writes.Put(keys[i], nil, d.expiry...)
+			s.markPrinted(place)
 		}
 	}
 	return d.repeats, d.Wait()
@@ -92,17 +80,12 @@ func (d *Dedup) SiftTimed(keys [][]byte, times []int64, window time.Duration) (r
 		s.Found[place] = value != nil
 	}
 	windowMicros := int64((window-1)/time.Microsecond + 1)
-	changed := make([]bool, len(s.Keys))
-	for i, place := range s.distinct.places {
+	for i, place := range s.distinct.records() {
 		h := history(s.values[place])
 		d.repeats[i] = h.covers(times[i], windowMicros, d.run)
 		if !d.repeats[i] {
-			s.values[place], changed[place] = h.with(times[i], d.run), true
-		}
-	}
-	for place, key := range s.Keys {
-		if changed[place] {
-			s.Writes.Put(key, s.values[place], d.expiry...)
+			s.values[place] = h.with(times[i], d.run)
+			s.markPrinted(place)
 		}
 	}
 	return d.repeats, d.Wait()
@@ -113,9 +96,9 @@ func (d *Dedup) SiftTimed(keys [][]byte, times []int64, window time.Duration) (r
 func (d *Dedup) Remember(store func(*Sifted) error) error {
 	s := d.current
 	switch {
-	case s.Writes.Len() == 0:
+	case s.writes == 0:
 		return nil
-	case s.Writes.Len() < minBackgroundWrites:
+	case s.writes < minBackgroundWrites:
 		return store(s)
 	}
 	result := make(chan error, 1)

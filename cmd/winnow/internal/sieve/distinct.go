@@ -2,53 +2,71 @@ package sieve
 
 import (
 	"bytes"
-	"hash/maphash"
 	"iter"
-	"math/bits"
+	"slices"
+
+	"github.com/winnow/winnow/kv"
 )
 
-// Distinct finds the equal keys in a batch. A map would allocate for every key.
+// fetchKeys are asked for from memory before any of them is copied.
+const fetchKeys = 64
+
+// Distinct finds the equal keys in a batch by sorting it. A store is also quicker
+// to search and to write in that order.
 type Distinct struct {
-	keys   [][]byte // each once, in arena
-	hashes []uint32 // of each of those
-	places []int32  // in keys, of each record's key
-
+	keys  [][]byte // each once, in arena
 	arena []byte
-	slots []slot // a hash table with linear probing
+	sort  *sortRoom // may be shared with a Distinct whose records are no longer needed
 }
 
-type slot struct {
-	hash  uint32
-	place int32 // plus one, so that 0 is an empty slot
-}
+type sortRoom struct{ order, scratch []keyRef }
 
-var distinctSeed = maphash.MakeSeed()
-
-// Find returns a copy of each key once, in the order they first come. That is good until the next call.
+// Find returns a copy of each key once, sorted. That is good until the next call.
 func (d *Distinct) Find(keys [][]byte) [][]byte {
-	d.slots = resized(d.slots, 2<<bits.Len(uint(len(keys))))
-	clear(d.slots)
-	d.keys, d.hashes, d.arena, d.places = d.keys[:0], d.hashes[:0], d.arena[:0], resized(d.places, len(keys))
-	for i, key := range keys {
-		hash := uint32(maphash.Bytes(distinctSeed, key))
-		s := d.slotOf(key, hash)
-		if s.place == 0 {
-			d.arena = append(d.arena, key...)
-			d.keys, d.hashes = append(d.keys, d.arena[len(d.arena)-len(key):]), append(d.hashes, hash)
-			*s = slot{hash, int32(len(d.keys))}
-		}
-		d.places[i] = s.place - 1
+	if d.sort == nil {
+		d.sort = new(sortRoom)
 	}
-	return d.keys
+	order, scratch := resized(d.sort.order, len(keys)), resized(d.sort.scratch, len(keys))
+	d.sort.order, d.sort.scratch = order, scratch
+	size := 0
+	for i, key := range keys {
+		order[i].place = int32(i)
+		size += len(key)
+	}
+	sortKeys(order, scratch, keys, 0)
+
+	distinct, arena := resized(d.keys, len(keys))[:0], resized(d.arena, size)[:0]
+	var fetched [fetchKeys][]byte
+	var lastDigit uint64 // equal keys leave the sort with equal digits
+	for refs := range slices.Chunk(order, fetchKeys) {
+		for i, ref := range refs {
+			fetched[i] = keys[ref.place]
+		}
+		for _, key := range fetched[:len(refs)] {
+			if len(key) > 0 {
+				kv.Prefetch(&key[0], 2)
+			}
+		}
+		for i, key := range fetched[:len(refs)] {
+			if len(distinct) == 0 || refs[i].digit != lastDigit || !bytes.Equal(key, distinct[len(distinct)-1]) {
+				arena = append(arena, key...)
+				distinct = append(distinct, arena[len(arena)-len(key):])
+			}
+			refs[i].distinct, lastDigit = int32(len(distinct)-1), refs[i].digit
+		}
+	}
+	d.keys, d.arena = distinct, arena
+	return distinct
 }
 
-// slotOf returns the slot that holds key, or else the empty one where it belongs.
-func (d *Distinct) slotOf(key []byte, hash uint32) *slot {
-	mask := uint32(len(d.slots) - 1)
-	for at := hash & mask; ; at = (at + 1) & mask {
-		s := &d.slots[at]
-		if s.place == 0 || s.hash == hash && bytes.Equal(d.keys[s.place-1], key) {
-			return s
+// records yields each record's place in the batch, and its key's among the distinct
+// ones. The records of one key come in their order.
+func (d *Distinct) records() iter.Seq2[int32, int32] {
+	return func(yield func(int32, int32) bool) {
+		for _, ref := range d.sort.order {
+			if !yield(ref.place, ref.distinct) {
+				return
+			}
 		}
 	}
 }
@@ -56,10 +74,15 @@ func (d *Distinct) slotOf(key []byte, hash uint32) *slot {
 // shared yields the places, in d and in other, of each key that both have.
 func (d *Distinct) shared(other *Distinct) iter.Seq2[int, int] {
 	return func(yield func(int, int) bool) {
-		for place, key := range d.keys {
-			s := other.slotOf(key, d.hashes[place])
-			if s.place != 0 && !yield(place, int(s.place-1)) {
+		for i, j := 0, 0; i < len(d.keys) && j < len(other.keys); {
+			order := bytes.Compare(d.keys[i], other.keys[j])
+			if order == 0 && !yield(i, j) {
 				return
+			}
+			if order <= 0 {
+				i++
+			} else {
+				j++
 			}
 		}
 	}

@@ -2,8 +2,6 @@ package sieve
 
 import (
 	"bytes"
-	"cmp"
-	"encoding/binary"
 	"math/bits"
 	"runtime"
 	"slices"
@@ -69,7 +67,7 @@ func joinRange(db *winnow.DB, r winnow.Range, keys [][]byte, found []bool) error
 	if len(order) == 0 {
 		return nil
 	}
-	sortKeys(order, keys, 0)
+	sortKeys(order, make([]keyRef, len(order)), keys, 0)
 
 	it := db.Scan(winnow.Range{}) // an end would cost a comparison at each step
 	more := it.SeekGE(keys[order[0].place])
@@ -92,33 +90,4 @@ func joinRange(db *winnow.DB, r winnow.Range, keys [][]byte, found []bool) error
 		}
 	}
 	return it.Close()
-}
-
-// A keyRef stands for a key in a sort. It holds a few of the key's bytes, so that
-// a comparison need not fetch the key.
-type keyRef struct {
-	digit uint64 // digitBytes of the key, and then how many of those it has
-	place int32
-}
-
-const digitBytes = 7
-
-// sortKeys sorts keys whose first depth bytes are equal.
-func sortKeys(refs []keyRef, keys [][]byte, depth int) {
-	for i, ref := range refs {
-		var digit [8]byte
-		digit[digitBytes] = byte(copy(digit[:digitBytes], keys[ref.place][depth:]))
-		refs[i].digit = binary.BigEndian.Uint64(digit[:])
-	}
-	slices.SortFunc(refs, func(a, b keyRef) int { return cmp.Compare(a.digit, b.digit) })
-	for len(refs) > 0 {
-		ties := 1
-		for ties < len(refs) && refs[ties].digit == refs[0].digit {
-			ties++
-		}
-		if ties > 1 && byte(refs[0].digit) == digitBytes {
-			sortKeys(refs[:ties], keys, depth+digitBytes)
-		}
-		refs = refs[ties:]
-	}
 }

@@ -5,7 +5,6 @@ package sieve
 import (
 	"cmp"
 	"runtime"
-	"slices"
 	"sync"
 
 	"github.com/winnow/winnow"
@@ -73,4 +72,10 @@ func (s Stores) get(keys [][]byte) ([][]byte, error) {
 	return values, nil
 }
 
-func resized[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
+// resized returns n elements of any value. New memory has some to spare, as the next batch may be a little larger.
+func resized[T any](s []T, n int) []T {
+	if n > cap(s) {
+		return make([]T, n, n+n/8)
+	}
+	return s[:n]
+}

@@ -34,6 +34,35 @@ func newStore(t *testing.T, keys ...string) *winnow.DB {
 
 const large = 3 * minBackgroundWrites
 
+func TestDistinctSortsKeysAndKeepsTheOrderOfTheirRecords(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 6))
+	var d Distinct
+	for _, size := range []int{0, 1, fewRefs + 1, 20_000} {
+		keys := make([][]byte, size)
+		for i := range keys {
+			keys[i] = make([]byte, random.IntN(3)*digitBytes) // zeros, which also pad a digit
+			for range random.IntN(digitBytes + 2) {
+				keys[i] = append(keys[i], "\x00a\xff"[random.IntN(3)])
+			}
+		}
+		got := d.Find(keys)
+		if want := slices.CompactFunc(slices.SortedFunc(slices.Values(keys), bytes.Compare), bytes.Equal); !slices.EqualFunc(got, want, bytes.Equal) {
+			t.Fatalf("of %d keys, found %d where %d are distinct, or in another order", size, len(got), len(want))
+		}
+		after, count := make([]int32, len(got)), 0
+		for record, place := range d.records() {
+			if !bytes.Equal(keys[record], got[place]) || record < after[place] {
+				t.Fatalf("record %d of %d has another key, or is out of order", record, size)
+			}
+			after[place] = record + 1
+			count++
+		}
+		if count != size {
+			t.Errorf("%d records of %d", count, size)
+		}
+	}
+}
+
 func TestSiftAgreesWithASet(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	stores, seen := Stores{newStore(t), newStore(t, "7")}, map[string]bool{"7": true}
@@ -51,7 +80,7 @@ func TestSiftAgreesWithASet(t *testing.T) {
 			}
 			seen[string(key)] = true
 		}
-		check(t, d.Remember(func(s *Sifted) error { return stores[0].Apply(&s.Writes) }))
+		check(t, d.Remember(func(s *Sifted) error { return s.StoreIn(stores[0]) }))
 	}
 	check(t, d.Wait())
 }
@@ -76,7 +105,7 @@ func TestSiftTimedFollowsTheLastPrintedAndRepeatsNoRun(t *testing.T) {
 			to := min(records, from+random.IntN(100))
 			batch, err := d.SiftTimed(keys[from:to], times[from:to], window*time.Microsecond)
 			check(t, err)
-			check(t, d.Remember(func(s *Sifted) error { return db.Apply(&s.Writes) }))
+			check(t, d.Remember(func(s *Sifted) error { return s.StoreIn(db) }))
 			repeats, from = append(repeats, batch...), to
 		}
 		return repeats
