@@ -71,7 +71,7 @@ func (p *printer) section(t *sstable.Table, s sstable.Section) (note string, det
 			fmt.Sprintf("filter: %.1f bits per key, %.3f%% false positives", float64(8*t.FilterBytes())/float64(max(t.Entries, 1)), 100*t.PredictedRate()),
 		}
 		if f := t.PrefixFilter; f.Rule.Exists() {
-			details = append(details, fmt.Sprintf("prefix filter: rule %v, prefixes %d, %.1f bits a prefix",
+			details = append(details, fmt.Sprintf("prefix filter: rule %v, prefixes %d, %.1f bits per prefix",
 				f.Rule, f.Prefixes, float64(8*f.Bytes())/float64(max(f.Prefixes, 1))))
 		}
 		details = append(details, p.details(len(t.ValueFiles), func(i int) string {
