@@ -18,8 +18,8 @@ const (
 	// bulkRecords bounds a large batch, as does the size of its text.
 	bulkRecords = 1_500_000
 	// An ingest's buffers are sized by the memtable, and sorted keys only pass through
-	// them. Tables would shrink with it.
-	bulkMemtableBytes, bulkTableBytes = 4 << 20, 64 << 20
+	// them. Tables are small enough that most are read too seldom to be mapped into memory.
+	bulkMemtableBytes, bulkTableBytes = 4 << 20, 16 << 20
 	// An ingest cannot tell how many keys it will have, and so how many bits they deserve.
 	// Every later key is looked for in them, so they get the most that a store gives by itself.
 	bulkFilterBits = 20
