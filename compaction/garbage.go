@@ -146,7 +146,8 @@ func (t *sampledTable) read(table *sstable.Table, n int) error {
 	ofValues := int(math.Ceil(float64(n) * float64(table.ValueBytes) / float64(table.Size+table.ValueBytes)))
 	entries, err := table.Sample(max(n-ofValues, min(n, minTableSamples)))
 	pointers, valuesErr := table.SampleValues(ofValues)
-	if err = cmp.Or(err, valuesErr); err != nil {
+	err = cmp.Or(err, valuesErr)
+	if err != nil {
 		t.failedAt = time.Now()
 		return err
 	}

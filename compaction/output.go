@@ -138,7 +138,8 @@ func (o *Output) writeTable(ctx context.Context, in *Input) error {
 		size := int64(len(in.entry.Key) + len(value))
 		if entry != nil && (entry.Apart || len(value) >= kv.LargeValueBytes) {
 			var written int
-			if entry, written, err = o.placeApart(entry, value); err != nil {
+			entry, written, err = o.placeApart(entry, value)
+			if err != nil {
 				return err
 			}
 			value, size, moved = nil, int64(len(entry.Key)+written), moved+int64(written)

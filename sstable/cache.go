@@ -61,7 +61,8 @@ type cachedBlock struct {
 // findCached copies a block's keys from the cache to *buf, and if asked its values too.
 func (t *Table) findCached(c *cache.Cache, block int, extent Extent, withValues bool, buf *[]byte, found *cachedBlock) (ok bool) {
 	keysEnd := blockHeaderBytes + int(min(extent.Values-extent.Keys, cache.MaxItemBytes)) - kv.ChecksumBytes
-	if found.item, ok = c.Find(t.blockHash(block), keysEnd); !ok || keysEnd < blockHeaderBytes {
+	found.item, ok = c.Find(t.blockHash(block), keysEnd)
+	if !ok || keysEnd < blockHeaderBytes {
 		return false
 	}
 	end := keysEnd

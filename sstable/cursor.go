@@ -279,12 +279,14 @@ func (c *Cursor) readBlock(block int) (err error) {
 			from = max(start-ahead, 0)
 		}
 		c.windowOffset, c.readAhead = from, min(c.readAhead+to-from, maxReadAhead)
-		if c.window, err = t.read(&c.scratch.block, from, to); err != nil {
+		c.window, err = t.read(&c.scratch.block, from, to)
+		if err != nil {
 			return err
 		}
 	}
 	data, split := c.window[start-c.windowOffset:end-c.windowOffset], c.extent.Values-start
-	if c.scanner.keys, err = t.checkKeys(data[:split], start); err != nil {
+	c.scanner.keys, err = t.checkKeys(data[:split], start)
+	if err != nil {
 		return err
 	}
 	c.section, c.values = nil, nil
@@ -303,7 +305,8 @@ func (c *Cursor) Value() (_ []byte, err error) {
 		return []byte{}, nil
 	}
 	if end > uint64(len(c.values)) {
-		if c.values, err = c.table.values(c.section, c.extent, end, &c.scratch.values); err != nil {
+		c.values, err = c.table.values(c.section, c.extent, end, &c.scratch.values)
+		if err != nil {
 			return nil, err
 		}
 		c.table.offerBlock(c.cacheInUse(), c.block, c.scanner.keys, c.values, &c.scratch.item)

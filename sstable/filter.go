@@ -77,7 +77,8 @@ func (t *Table) load(slot *blocked.Slot, offset int64, blocks, blocksPerKey int,
 	for first := 0; first < blocks; first += filterPageBlocks {
 		var err error
 		if len(pages) == 0 {
-			if pages, err = t.read(&buf, pageOffset(first), pageOffset(first+blocksPerRead)); err != nil {
+			pages, err = t.read(&buf, pageOffset(first), pageOffset(first+blocksPerRead))
+			if err != nil {
 				return err
 			}
 		}

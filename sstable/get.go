@@ -79,7 +79,8 @@ func (t *Table) getIn(l *Lookup, block int, extent Extent, key []byte) (bool, er
 
 	stored := data[extent.Values-extent.Keys:]
 	if end != extent.End {
-		if stored, err = t.read(&scratch.block, extent.Values, extent.End); err != nil {
+		stored, err = t.read(&scratch.block, extent.Values, extent.End)
+		if err != nil {
 			return false, err
 		}
 	}

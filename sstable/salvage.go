@@ -41,7 +41,8 @@ func OpenSalvage(fsys vfs.FS, name string, number, id uint64) (*Salvage, error) 
 	t := &Table{Name: name, Size: file.Size(), file: file}
 	t.DropFilter()
 	s := &Salvage{Properties: &t.Properties, table: t}
-	if err = t.readMeta(); errors.Is(err, kv.ErrVersion) {
+	err = t.readMeta()
+	if errors.Is(err, kv.ErrVersion) {
 		return nil, errors.Join(err, file.Close())
 	} else if err == nil && t.Number != number {
 		err = kv.Corruptf(name, 0, "the file holds table %d", t.Number)

@@ -63,7 +63,8 @@ func run(objects uint64, slots int) (r report, err error) {
 		return r, err
 	}
 	r.requests, r.filterBytes = len(requests), seen.Bits()/8
-	if r.always, err = serve(requests, slots, func(uint64) bool { return true }); err != nil {
+	r.always, err = serve(requests, slots, func(uint64) bool { return true })
+	if err != nil {
 		return r, err
 	}
 	r.second, err = serve(requests, slots, func(object uint64) bool {

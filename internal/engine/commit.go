@@ -118,7 +118,8 @@ func (e *Engine) add(w *write, room *compaction.Write) (err error) {
 	}
 	now, stored := kv.Never, w.ifAbsent.stored
 	if w.Expires {
-		if now, err = e.timeOf(w); err != nil {
+		now, err = e.timeOf(w)
+		if err != nil {
 			return err
 		}
 	}

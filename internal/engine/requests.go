@@ -46,7 +46,8 @@ func (e *Engine) flushWrites(ctx context.Context) error {
 	}
 	err := e.usable()
 	if err == nil && e.live.Bytes() > 0 {
-		if err = e.awaitFewerRuns(ctx); err == nil {
+		err = e.awaitFewerRuns(ctx)
+		if err == nil {
 			err = e.awaitAndRotate()
 		}
 	}

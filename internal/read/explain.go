@@ -76,7 +76,8 @@ func (t *Trace) addRun(place int, run *sstable.Run, outcome kv.Outcome, l *sstab
 func probeFilter(hash uint64, blocks, blocksPerKey int, load func(i int) (blocked.Block, error)) (probe *ProbedBlock, err error) {
 	for range blocksPerKey {
 		probe = &ProbedBlock{Index: int(blocked.BlockIndex(hash, uint64(blocks))), Blocks: blocks, Hash: hash}
-		if probe.Block, err = load(probe.Index); err != nil {
+		probe.Block, err = load(probe.Index)
+		if err != nil {
 			return nil, err
 		}
 		if !probe.Block.MayContain(hash) {

@@ -76,7 +76,8 @@ func (r *Reader) Get(p Probe, dst, key []byte, wantValue bool) (_ []byte, info I
 	// The version may have gone since it was probed. Or the key has expired, but by a clock
 	// that was read too late to rule out a renewal. A pinned snapshot has neither doubt.
 	if !info.Found && (snapshot.Now != kv.Never || errors.Is(err, kv.ErrClosed)) {
-		if snapshot, err = r.Pin(); err != nil {
+		snapshot, err = r.Pin()
+		if err != nil {
 			return dst, info, err
 		}
 		defer snapshot.Release()

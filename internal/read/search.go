@@ -78,7 +78,8 @@ func (s *Snapshot) decide(l *sstable.Lookup, key []byte, maybe uint64, trace *Tr
 		if !ruledOut && l.Scratch == nil {
 			l.Scratch = scratches.Get().(*sstable.Scratch)
 		}
-		if outcome, err = run.Lookup(l, key, ruledOut); err != nil {
+		outcome, err = run.Lookup(l, key, ruledOut)
+		if err != nil {
 			return outcome, err
 		}
 		outcome = s.judge(outcome, &l.Entry)

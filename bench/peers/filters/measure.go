@@ -55,7 +55,8 @@ func (w workload) each(first, end int, use func(keys [][]byte)) time.Duration {
 func (w workload) fill(c contender) (f filter, nanoseconds float64, err error) {
 	var times []float64
 	for added := 0; added < min(leastAdds, w.rounds*w.lookups); added += w.keys {
-		if f, err = c.make(w.keys, w.rate); err != nil {
+		f, err = c.make(w.keys, w.rate)
+		if err != nil {
 			return nil, 0, err
 		}
 		spent := w.each(0, w.keys, f.add)
