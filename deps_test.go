@@ -31,7 +31,7 @@ func TestImportingTheStoreCompilesFiveLibraries(t *testing.T) {
 func TestImportsPointOneWay(t *testing.T) {
 	const module = "github.com/winnow/winnow/"
 	layers := []string{
-		"internal/stripe", "internal/blocked", "kv", "internal/cache", "vfs", "wal", "memtable", "sstable", "internal/clock", "internal/manifest", "internal/blob", "compaction",
+		"internal/stripe", "internal/blocked", "kv", "internal/radix", "internal/cache", "vfs", "wal", "memtable", "sstable", "internal/clock", "internal/manifest", "internal/blob", "compaction",
 		"internal/disk", "internal/version", "internal/read", "internal/txn", "internal/draft", "internal/backup", "internal/repair", "internal/engine",
 	}
 	for _, line := range goList(t, "-deps", "-f", `{{if .Module}}{{if .Module.Main}}{{.ImportPath}} {{join .Imports " "}}{{end}}{{end}}`, ".") {

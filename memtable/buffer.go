@@ -3,6 +3,7 @@ package memtable
 import (
 	"slices"
 
+	"github.com/winnow/winnow/internal/radix"
 	"github.com/winnow/winnow/kv"
 )
 
@@ -41,7 +42,7 @@ func (b *Buffer) Add(entry *kv.Entry) {
 	if shared < len(b.prefix) {
 		b.prefix, b.stale = b.prefix[:shared], len(b.items)
 	}
-	b.items = append(b.items, sortItem{digitOf(entry.Key, shared), b.records.append(entry, 0)})
+	b.items = append(b.items, sortItem{Digit: radix.DigitOf(entry.Key, shared), Of: b.records.append(entry, 0)})
 	b.bytes = b.records.bytes + sortOverhead*int64(len(b.items))
 	if len(b.items) == cap(b.items) && b.bytes > b.limit/16 {
 		// Growing step by step to the end would leave several times as much garbage.
@@ -59,7 +60,7 @@ func (b *Buffer) Full() bool { return b.bytes >= b.limit }
 // Sort ends the adding.
 func (b *Buffer) Sort() {
 	for i, item := range b.items[:b.stale] {
-		b.items[i].digit = digitOf(b.records.key(item.at), len(b.prefix))
+		b.items[i].Digit = radix.DigitOf(b.records.key(item.Of), len(b.prefix))
 	}
 	b.makeRoom()
 	b.rest = appendByDigits(b.sorted, &b.records, b.items, b.scratch, len(b.prefix))

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/winnow/winnow/internal/radix"
 	"github.com/winnow/winnow/kv"
 )
 
@@ -30,17 +31,17 @@ func (d *Distinct) Find(keys [][]byte) [][]byte {
 	d.sort.order, d.sort.scratch = order, scratch
 	size := 0
 	for i, key := range keys {
-		order[i].place = int32(i)
+		order[i].Of.place = int32(i)
 		size += len(key)
 	}
 	sortKeys(order, scratch, keys, 0)
 
 	distinct, arena := resized(d.keys, len(keys))[:0], resized(d.arena, size)[:0]
 	var fetched [fetchKeys][]byte
-	var lastDigit uint64 // equal keys leave the sort with equal digits
+	var lastDigit radix.Digit // equal keys leave the sort with equal digits
 	for refs := range slices.Chunk(order, fetchKeys) {
 		for i, ref := range refs {
-			fetched[i] = keys[ref.place]
+			fetched[i] = keys[ref.Of.place]
 		}
 		for _, key := range fetched[:len(refs)] {
 			if len(key) > 0 {
@@ -48,11 +49,11 @@ func (d *Distinct) Find(keys [][]byte) [][]byte {
 			}
 		}
 		for i, key := range fetched[:len(refs)] {
-			if len(distinct) == 0 || refs[i].digit != lastDigit || !bytes.Equal(key, distinct[len(distinct)-1]) {
+			if len(distinct) == 0 || refs[i].Digit != lastDigit || !bytes.Equal(key, distinct[len(distinct)-1]) {
 				arena = append(arena, key...)
 				distinct = append(distinct, arena[len(arena)-len(key):])
 			}
-			refs[i].distinct, lastDigit = int32(len(distinct)-1), refs[i].digit
+			refs[i].Of.distinct, lastDigit = int32(len(distinct)-1), refs[i].Digit
 		}
 	}
 	d.keys, d.arena = distinct, arena
@@ -64,7 +65,7 @@ func (d *Distinct) Find(keys [][]byte) [][]byte {
 func (d *Distinct) records() iter.Seq2[int32, int32] {
 	return func(yield func(int32, int32) bool) {
 		for _, ref := range d.sort.order {
-			if !yield(ref.place, ref.distinct) {
+			if !yield(ref.Of.place, ref.Of.distinct) {
 				return
 			}
 		}

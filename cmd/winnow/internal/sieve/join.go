@@ -61,7 +61,7 @@ func joinRange(db *winnow.DB, r winnow.Range, keys [][]byte, found []bool) error
 	order := make([]keyRef, 0, len(keys)) // pages not yet written take no memory
 	for i, key := range keys {
 		if bytes.Compare(r.Start, key) <= 0 && (r.End == nil || bytes.Compare(key, r.End) < 0) {
-			order = append(order, keyRef{place: int32(i)})
+			order = append(order, keyRef{Of: record{place: int32(i)}})
 		}
 	}
 	if len(order) == 0 {
@@ -70,14 +70,14 @@ func joinRange(db *winnow.DB, r winnow.Range, keys [][]byte, found []bool) error
 	sortKeys(order, make([]keyRef, len(order)), keys, 0)
 
 	it := db.Scan(winnow.Range{}) // an end would cost a comparison at each step
-	more := it.SeekGE(keys[order[0].place])
+	more := it.SeekGE(keys[order[0].Of.place])
 	var arena []byte
 	var ends []int
 	for chunk := range slices.Chunk(order, 256) {
 		// Copied together, the keys wait for memory together.
 		arena, ends = arena[:0], ends[:0]
 		for _, ref := range chunk {
-			arena = append(arena, keys[ref.place]...)
+			arena = append(arena, keys[ref.Of.place]...)
 			ends = append(ends, len(arena))
 		}
 		start := 0
@@ -86,7 +86,7 @@ func joinRange(db *winnow.DB, r winnow.Range, keys [][]byte, found []bool) error
 			for more && bytes.Compare(it.Key(), key) < 0 {
 				more = it.Next()
 			}
-			found[chunk[i].place], start = more && bytes.Equal(it.Key(), key), end
+			found[chunk[i].Of.place], start = more && bytes.Equal(it.Key(), key), end
 		}
 	}
 	return it.Close()

@@ -12,6 +12,7 @@ import (
 
 	"github.com/winnow/winnow"
 	"github.com/winnow/winnow/cmd/winnow/internal/recipe"
+	"github.com/winnow/winnow/internal/radix"
 	"github.com/winnow/winnow/vfs"
 )
 
@@ -37,11 +38,11 @@ const large = 3 * minBackgroundWrites
 func TestDistinctSortsKeysAndKeepsTheOrderOfTheirRecords(t *testing.T) {
 	random := rand.New(rand.NewPCG(5, 6))
 	var d Distinct
-	for _, size := range []int{0, 1, fewRefs + 1, 20_000} {
+	for _, size := range []int{0, 1, 32 + 1, 20_000} {
 		keys := make([][]byte, size)
 		for i := range keys {
-			keys[i] = make([]byte, random.IntN(3)*digitBytes) // zeros, which also pad a digit
-			for range random.IntN(digitBytes + 2) {
+			keys[i] = make([]byte, random.IntN(3)*radix.DigitBytes) // zeros, which also pad a digit
+			for range random.IntN(radix.DigitBytes + 2) {
 				keys[i] = append(keys[i], "\x00a\xff"[random.IntN(3)])
 			}
 		}
