@@ -161,7 +161,7 @@ func holdingFlushes(t *testing.T, disk vfs.FS) vfs.FS {
 func TestUnsyncedWritesLeaveNoHoleBetweenLogs(t *testing.T) {
 	disk := vfs.NewMem()
 	db := open(t, storeDir, unsynced(tiny(holdingFlushes(t, disk))))
-	written, value := 0, valueText[:4<<10]
+	written, value := 0, valueText[:4<<10-1] // a flush would sync a log of large values, in a race with the crashes
 	for ; db.Stats().Memtables < 2; written++ {
 		succeed(t, db.Put(numbered(written), value))
 	}
