@@ -12,16 +12,17 @@ others=reopen,get-many,has,has-many,hit-evicted,get-many-evicted,has-many-evicte
 writes=put-synced,put-synced-32,ycsb-a,ycsb-b,ycsb-c,ycsb-d,ycsb-e,ycsb-f
 
 timed race --workloads random --load-batch 100000 --phases $reads,$others
-timed race --workloads uuid --keys 10000000 --load-batch 100000 --phases $reads
-timed race --workloads url,sequential --keys 2000000 --load-batch 100000 --phases $reads
+timed race --workloads uuid --keys 5000000 --load-batch 100000 --phases $reads
+timed race --workloads url,sequential --keys 1000000 --load-batch 100000 --phases $reads
 timed race --workloads prefix --keys 500000 --load-batch 10000 --phases $reads
 # These are loaded one Put at a time.
-timed race --workloads random --keys 500000 --phases $reads,$writes
-timed race --workloads tiny,large --phases $reads
-peers dedup --keys 10000000 --windows 1.1
+timed race --workloads random --keys 250000 --phases $reads,$writes
+timed race --workloads tiny --phases $reads
+timed race --workloads large --keys 4000 --phases $reads
 timed transactions
-timed rows --keys 1500000
-timed values --shrink 2
+timed rows --keys 1000000
+timed values --shrink 4
 timed ingest --workloads unsorted
-timed ingest --workloads sorted --keys 5000000
-peers churn
+timed ingest --workloads sorted --keys 2000000
+peers dedup --keys 5000000 --windows 1.1
+peers churn --keys 5600000
