@@ -4,7 +4,7 @@ go 1.26.0
 
 require (
 	github.com/ipfs/go-datastore v0.9.2
-	github.com/winnow/winnow v0.0.0-20270104170027-d1c7dab88bd1
+	github.com/winnow/winnow v0.0.0-20270104191618-7ab641306e24
 )
 
 require (

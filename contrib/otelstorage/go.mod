@@ -3,7 +3,7 @@ module github.com/winnow/winnow/contrib/otelstorage
 go 1.26.0
 
 require (
-	github.com/winnow/winnow v0.0.0-20270104170027-d1c7dab88bd1
+	github.com/winnow/winnow v0.0.0-20270104191618-7ab641306e24
 	go.opentelemetry.io/collector/component v1.71.0
 	go.opentelemetry.io/collector/extension v1.71.0
 	go.opentelemetry.io/collector/extension/xextension v0.165.0
