@@ -182,7 +182,11 @@ func fillAndFree(t *testing.T, v volume, valueBytes int) {
 		{"Delete", deleteHalf},
 		{"DeleteRange", func() error { return l.db.DeleteRange(winnow.Range{Start: []byte("4"), End: []byte("c")}) }},
 		{"Clear", func() error { return l.db.Clear() }},
-		{"expiry", func() error { c.advance(time.Hour); return nil }},
+		{"expiry", func() error {
+			c.advance(time.Hour)
+			l.db.Stats() // the grace starts when the store sees the jump, so the first put would come within it
+			return nil
+		}},
 	} {
 		fill()
 		last := len(l.offsets) - 1
