@@ -15,6 +15,8 @@ import (
 // batches, behind the writer, and a leaf is sorted only when a cursor comes to it.
 // So a write does not wait for the tree, and a seek pays for one batch and one
 // leaf at most, however much has been written.
+
+// A pace says how much work the tree may leave for a seek.
 type pace struct {
 	// So many entries are worth dealing out, and the writer does that itself if a backlog is waiting.
 	batch, backlog int
